@@ -1,0 +1,1 @@
+"""What users hold: the accumulators, their wrappers and their saved form."""

@@ -1,0 +1,1 @@
+"""From users' rows and columns to exact counts."""

@@ -1,0 +1,1 @@
+"""Alarms, and the join of predictions with labels that come late."""

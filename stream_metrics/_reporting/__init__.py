@@ -1,0 +1,1 @@
+"""Accumulators as tables, text, pages and pictures."""
