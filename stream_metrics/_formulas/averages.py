@@ -1,0 +1,37 @@
+"""One number from a per-class metric, as scikit-learn averages it."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+
+from .metric import Counts, Metric
+
+AVERAGES = ("macro", "micro", "weighted")
+
+
+def undefined_value(zero_division: object) -> float:
+    """What 0/0 reads as."""
+    if zero_division is None:
+        return math.nan
+    if not isinstance(zero_division, Real):
+        raise ValueError(f"zero_division is {zero_division!r}; give 0, 1, nan, or leave it out.")
+    return float(zero_division)
+
+
+def pooled(classes: Sequence[Counts]) -> Counts:
+    return Counts(*(sum(c[cell] for c in classes) for cell in range(4)))
+
+
+def averaged(metric: Metric, classes: Sequence[Counts], average: str, zero_division: float | None) -> float:
+    undefined = undefined_value(zero_division)
+    if average == "micro":
+        return metric.value(*pooled(classes), undefined=undefined)
+    if not any(map(any, classes)):
+        return undefined
+    inside = 0.0 if zero_division is None else undefined
+    scored = [(metric.value(*c, undefined=inside), c.tp + c.fn) for c in classes]
+    scored = [(value, support) for value, support in scored if not math.isnan(value)]
+    # Exact sums, so that the order of the classes cannot change a bit.
+    if average == "weighted" and (total := sum(support for _, support in scored)):
+        return math.fsum(value * support for value, support in scored if support) / float(total)
+    return math.fsum(value for value, _ in scored) / len(scored) if scored else math.nan
