@@ -1,0 +1,21 @@
+"""The compiled loops where they were built, and otherwise their NumPy twin."""
+
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+_wanted = os.environ.get("STREAM_METRICS_BACKEND", "")
+if _wanted not in ("", "compiled", "numpy"):
+    raise ValueError(f'STREAM_METRICS_BACKEND is {_wanted!r}; set it to "compiled" or "numpy", or unset it.')
+
+_built = all(find_spec(f"{__package__}.{module}") for module in ("cells", "scans", "shortcuts"))
+NAME = _wanted or ("compiled" if _built else "numpy")
+
+if TYPE_CHECKING or NAME == "numpy":
+    from .twin import Cells, Guard, Shortcuts, factorize, partition, tally
+else:
+    from .cells import Cells, Guard
+    from .scans import factorize, partition, tally
+    from .shortcuts import Shortcuts
+
+__all__ = ["NAME", "Cells", "Guard", "Shortcuts", "factorize", "partition", "tally"]

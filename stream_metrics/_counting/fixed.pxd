@@ -1,0 +1,38 @@
+# Weights as 128-bit whole numbers of 2**-64, as in weights.py.
+
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
+
+cdef extern from *:
+    """
+    typedef unsigned __int128 u128 __attribute__((aligned(8)));
+    """
+    ctypedef unsigned long long u128
+
+
+cdef inline u128 join_limbs(uint64_t low, uint64_t high) noexcept nogil:
+    return <u128>high << 64 | low
+
+
+cdef inline u128 to_units(double weight) noexcept nogil:
+    """For weights in [0, 2**63). Shifting the float's own bits is exact, and has no branch to mispredict."""
+    cdef uint64_t bits
+    memcpy(&bits, &weight, 8)
+    cdef uint64_t shift = 1085 - (bits >> 52 & 0x7FF)
+    return join_limbs(0, (bits << 11 | 1ULL << 63) >> 1) >> (shift if shift < 127 else 127)
+
+
+cdef inline double to_double(u128 units) noexcept nogil:
+    """Rounded to the nearest, as Python rounds an int."""
+    if <uint64_t>units == 0 and units >> 127 == 0:
+        return <double><int64_t>(units >> 64) * 18446744073709551616.0
+    return <double>units
+
+
+cdef inline object to_int(u128 units):
+    return <object><uint64_t>(units >> 64) << 64 | <object><uint64_t>units
+
+
+cdef inline u128 from_int(object units) except? 0:
+    """A negative number wraps around, so that adding it subtracts."""
+    return join_limbs(units & 0xFFFFFFFFFFFFFFFF, units >> 64 & 0xFFFFFFFFFFFFFFFF)

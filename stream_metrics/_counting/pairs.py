@@ -1,0 +1,53 @@
+"""A batch of label pairs reduced to its cells."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .backend import tally
+from .batch import Batch
+from .coded import Coded
+from .table import Table
+from .weights import weights_to_limbs
+
+# The tally is a square of counters, 100 MB at most.
+WIDEST_TALLY = 2048
+
+
+def count_pairs(batch: Batch) -> Table:
+    true, pred = batch.y_true, batch.y_pred
+    table = _tallied(true, pred, batch)
+    if table is None:
+        # Negative or large codes may yet be few.
+        true, pred = Coded(*true.distinct()), Coded(*pred.distinct())
+        table = _tallied(true, pred, batch)
+    if table is None:
+        rows = np.ones(len(batch), np.int64) if batch.repeats is None else batch.repeats
+        table = _table(true, pred, rows, None if batch.w is None else weights_to_limbs(batch.w))
+    return table
+
+
+def _tallied(true: Coded, pred: Coded, batch: Batch) -> Table | None:
+    if batch.repeats is not None:
+        return None
+    # A square much larger than the batch costs more than it saves.
+    widest = min(WIDEST_TALLY, 16 + int(2 * len(batch) ** 0.5))
+    cells = tally(*_alike(true.codes, pred.codes), batch.w, widest)
+    if cells is None:
+        return None
+    true_codes, pred_codes, rows, weight = cells
+    return _table(Coded(true_codes, true.values), Coded(pred_codes, pred.values), rows, weight)
+
+
+def _table(true: Coded, pred: Coded, rows: NDArray[np.int64], weight: NDArray[np.uint64] | None) -> Table:
+    (true_codes, true_labels), (pred_codes, pred_labels) = true.distinct(), pred.distinct()
+    pred_codes += len(true_labels)
+    return Table(true_labels + pred_labels, true_codes, pred_codes, rows, weight)
+
+
+def _alike(true: NDArray[Any], pred: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Both columns in one of the three types that the tally is compiled for."""
+    common = np.promote_types(true.dtype, pred.dtype)
+    kind = np.uint8 if common.char in "?B" else np.int32 if common.char in "bhHi" else np.int64
+    return np.ascontiguousarray(true, kind), np.ascontiguousarray(pred, kind)

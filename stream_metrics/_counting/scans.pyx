@@ -1,0 +1,162 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
+"""Single passes over a batch's columns, made without the GIL. twin.py says what each one returns."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from .fixed cimport to_units, u128
+
+import numpy as np
+
+ctypedef fused code_t:
+    uint8_t
+    int32_t
+    int64_t
+
+ctypedef struct Weighed:
+    uint64_t rows
+    u128 units
+
+
+def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weights, Py_ssize_t widest):
+    cdef Py_ssize_t done = 0, size = true.shape[0], side = 2, needed
+    cdef const double* w = NULL
+    cdef uint64_t[:, :, ::1] counters
+    if weights is not None:
+        w = &weights[0]
+    square = np.zeros((side, side, 1 if w == NULL else 3), np.uint64)
+    while True:
+        counters = square
+        with nogil:
+            if code_t is uint8_t:
+                if side == 2 and w == NULL:
+                    done = count_booleans(&true[0], &pred[0], size, &counters[0, 0, 0])
+            done = count_while_inside(&true[0], &pred[0], w, done, size, &counters[0, 0, 0], side)
+        if done == size:
+            break
+        # The square grows as codes turn up, which saves a pass to find the largest.
+        if min(true[done], pred[done]) < 0 or max(true[done], pred[done]) >= widest:
+            return None
+        needed = max(true[done], pred[done]) + 1
+        grown = 1 << int(needed - 1).bit_length()
+        smaller, square = square, np.zeros((grown, grown, square.shape[2]), np.uint64)
+        square[:side, :side] = smaller
+        side = grown
+    return filled_cells(counters)
+
+
+cdef Py_ssize_t count_while_inside(
+    const code_t* true, const code_t* pred, const double* weights,
+    Py_ssize_t row, Py_ssize_t size, uint64_t* counters, uint64_t side,
+) noexcept nogil:
+    """Stop at the first row outside the square, whose side is a power of two."""
+    cdef uint64_t t, p
+    cdef Weighed* cell
+    while row < size:
+        t, p = true[row], pred[row]
+        if t | p >= side:
+            break
+        if weights == NULL:
+            counters[t * side + p] += 1
+        else:
+            cell = <Weighed*>counters + t * side + p
+            cell.rows += 1
+            cell.units += to_units(weights[row])
+        row += 1
+    return row
+
+
+cdef Py_ssize_t count_booleans(
+    const uint8_t* true, const uint8_t* pred, Py_ssize_t size, uint64_t* counters
+) noexcept nogil:
+    """Three sums give all four cells, and sums vectorise. Stop at the first block with a larger code."""
+    cdef Py_ssize_t start = 0, row
+    cdef uint8_t actual, predicted, both, seen
+    while start + 240 <= size:
+        actual = predicted = both = seen = 0
+        for row in range(start, start + 240):
+            actual += true[row]
+            predicted += pred[row]
+            both += true[row] & pred[row]
+            seen |= true[row] | pred[row]
+        if seen > 1:
+            break
+        counters[0] += 240 - actual - predicted + both
+        counters[1] += predicted - both
+        counters[2] += actual - both
+        counters[3] += both
+        start += 240
+    return start
+
+
+cdef tuple filled_cells(uint64_t[:, :, ::1] counters):
+    cdef Py_ssize_t t, p, filled = 0, side = counters.shape[0]
+    cdef bint weighted = counters.shape[2] > 1
+    for t in range(side):
+        for p in range(side):
+            filled += counters[t, p, 0] != 0
+    columns, weight = np.empty((3, filled), np.int64), np.empty((filled, 2), np.uint64) if weighted else None
+    cdef int64_t[:, ::1] out = columns
+    cdef uint64_t[:, ::1] limbs = weight
+    cdef u128 units
+    filled = 0
+    for t in range(side):
+        for p in range(side):
+            if counters[t, p, 0]:
+                out[0, filled], out[1, filled], out[2, filled] = t, p, counters[t, p, 0]
+                if weighted:
+                    units = (<Weighed*>&counters[t, p, 0]).units
+                    limbs[filled, 0], limbs[filled, 1] = <uint64_t>units, <uint64_t>(units >> 64)
+                filled += 1
+    return columns[0], columns[1], columns[2], weight
+
+
+def factorize(const int64_t[::1] values):
+    cdef Py_ssize_t row = 0, size = values.shape[0], found = 0, known
+    cdef int bits = 6
+    cdef uint64_t slot, mask
+    cdef int32_t[::1] slots  # An open hash table of codes plus one.
+    cdef int64_t[::1] seen
+    codes, distinct = np.empty(size, np.int32), np.empty(0, np.int64)
+    cdef int32_t[::1] out = codes
+    while row < size:
+        mask = (1ULL << bits) - 1
+        slots, smaller, distinct = np.zeros(mask + 1, np.int32), distinct, np.empty(mask // 4, np.int64)
+        distinct[:found] = smaller
+        seen = distinct
+        with nogil:
+            for known in range(found):
+                slots[find_slot(&slots[0], &seen[0], seen[known], bits)] = known + 1
+            while row < size:
+                slot = find_slot(&slots[0], &seen[0], values[row], bits)
+                if not slots[slot]:
+                    if found == seen.shape[0]:
+                        break
+                    seen[found] = values[row]
+                    found += 1
+                    slots[slot] = found
+                out[row] = slots[slot] - 1
+                row += 1
+        bits += 2
+    return codes, distinct[:found]
+
+
+cdef inline uint64_t find_slot(const int32_t* slots, const int64_t* seen, int64_t value, int bits) noexcept nogil:
+    cdef uint64_t slot = (<uint64_t>value ^ <uint64_t>value >> 32) * 0x9E3779B97F4A7C15ULL >> (64 - bits)
+    while slots[slot] and seen[slots[slot] - 1] != value:
+        slot = (slot + 1) & ((1ULL << bits) - 1)
+    return slot
+
+
+def partition(const int32_t[::1] codes, Py_ssize_t groups):
+    cdef Py_ssize_t row, group
+    order, ends = np.empty(codes.shape[0], np.int64), np.zeros(groups + 1, np.int64)
+    cdef int64_t[::1] out = order, next_place = ends
+    with nogil:
+        for row in range(codes.shape[0]):
+            next_place[codes[row] + 1] += 1
+        for group in range(groups):
+            next_place[group + 1] += next_place[group]
+        for row in range(codes.shape[0]):
+            out[next_place[codes[row]]] = row
+            next_place[codes[row]] += 1
+    return order, ends[:groups].tolist()

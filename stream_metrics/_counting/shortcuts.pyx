@@ -1,0 +1,167 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""The commonest calls on a confusion matrix, served without a Python frame.
+
+A shortcut handles only what needs no rule: labels that the matrix already holds, ordinary weights, defined
+values. Anything else goes to the general path, which gives the same result. Each runs whole under the GIL.
+"""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
+from .cells cimport SMALL, Cells, Class
+from .fixed cimport join_limbs, to_double, to_units, u128
+
+import numpy as np
+
+cdef enum:
+    UNKNOWN = -1
+    SHORT_BATCH = 2048
+
+cdef object ndarray = np.ndarray, int64 = np.dtype(np.int64), boolean = np.dtype(bool)
+cdef frozenset NUMPY_LABELS = frozenset(np.dtype(code).type for code in "?bhilqBHILQU")
+
+
+cdef inline int32_t code_of(Cells cells, label) except -2:
+    cdef long long number
+    cdef int overflow
+    if label is True or label is False:
+        return cells.small_codes[label is True] - 1
+    if type(label) is int:
+        number = PyLong_AsLongLongAndOverflow(label, &overflow)
+        if 0 <= number < SMALL:
+            return cells.small_codes[number] - 1
+    elif type(label) is not str and type(label) not in NUMPY_LABELS:
+        # Other types may run Python code to hash, and so let another thread in.
+        if type(label) is not float or not -1e15 < <double>label < 1e15:
+            return UNKNOWN
+    cdef PyObject* code = PyDict_GetItemWithError(cells.codes, label)
+    return UNKNOWN if code == NULL else <object>code
+
+
+cdef inline bint is_open(Cells cells) noexcept:
+    """No general call is under way, and the limits are far off."""
+    return cells is not None and cells.guard.depth == 0 and cells.total >> 126 == 0 and cells.rows >> 62 == 0
+
+
+cdef Py_ssize_t codes_of(Cells cells, column, int32_t* codes) except -1:
+    """Look up a short list, or array of int64 or bool. The number of rows, or 0 to decline."""
+    cdef Py_buffer view
+    cdef Py_ssize_t row, size
+    cdef int64_t number
+    if type(column) is list:
+        size = len(<list>column)
+        if size > SHORT_BATCH:
+            return 0
+        for row in range(size):
+            codes[row] = code_of(cells, (<list>column)[row])
+            if codes[row] == UNKNOWN:
+                return 0
+        return size
+    if type(column) is not ndarray:
+        return 0
+    kind = column.dtype
+    if kind is not int64 and kind is not boolean:
+        return 0
+    PyObject_GetBuffer(column, &view, PyBUF_STRIDES)
+    try:
+        if view.ndim != 1 or view.shape[0] > SHORT_BATCH:
+            return 0
+        for row in range(view.shape[0]):
+            if view.itemsize == 8:
+                memcpy(&number, <char*>view.buf + row * view.strides[0], 8)
+            else:
+                number = (<char*>view.buf)[row * view.strides[0]] != 0
+            codes[row] = cells.small_codes[number] - 1 if 0 <= number < SMALL else code_of(cells, number)
+            if codes[row] == UNKNOWN:
+                return 0
+        return view.shape[0]
+    finally:
+        PyBuffer_Release(&view)
+
+
+cdef inline double ratio(const uint8_t* terms, u128 tp, u128 actual, u128 predicted, u128 total) noexcept:
+    """The value of a formula given by `Metric.terms`, or -1 where it is undefined."""
+    cdef u128 fp = predicted - tp, fn = actual - tp, tn = total - actual - fp
+    cdef u128 below = terms[4] * tp + terms[5] * fp + terms[6] * fn + terms[7] * tn
+    if below == 0:
+        return -1
+    return to_double(terms[0] * tp + terms[1] * fp + terms[2] * fn + terms[3] * tn) / to_double(below)
+
+
+cdef object mean_ratio(Cells cells, const uint8_t* terms, bint by_support, Py_ssize_t classes):
+    """The sum is exact, as math.fsum's is, because every addend is a whole number of 2**-96."""
+    cdef u128 total = 0
+    cdef double value
+    cdef Class* totals
+    if by_support and cells.total >> 94:
+        return None
+    for totals in cells.classes[:cells.issued]:
+        if totals.actual == 0 and totals.predicted == 0:
+            continue
+        value = ratio(terms, totals.agreed, totals.actual, totals.predicted, cells.total)
+        if by_support:
+            value *= to_double(totals.actual) * 2.0**-64
+        if value > 0:
+            if value < 2.0**-44:
+                return None
+            total += to_units(value * 2.0**32)
+    return to_double(total) * 2.0**-96 / (to_double(cells.total) * 2.0**-64 if by_support else classes)
+
+
+cdef class Shortcuts:
+    cdef public Cells _cells
+    cdef public object _positive
+    cdef public Py_ssize_t _declared_classes
+
+    def update(self, y_true, y_pred, w=1.0):
+        """Count one prediction, with weight `w`."""
+        cdef Cells cells = self._cells
+        cdef int32_t true, pred
+        cdef double weight
+        if is_open(cells) and (type(w) is float or (type(w) is int and 0 < w < 1000000)):
+            weight = w
+            true, pred = code_of(cells, y_true), code_of(cells, y_pred)
+            if true != UNKNOWN and pred != UNKNOWN and 1e-9 <= weight <= 1e12:
+                cells.bump(true, pred, 1, to_units(weight))
+                return
+        self._change(y_true, y_pred, w, 1)
+
+    def update_many(self, y_true, y_pred, w=None):
+        """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each."""
+        cdef Cells cells = self._cells
+        cdef int32_t true[SHORT_BATCH]
+        cdef int32_t pred[SHORT_BATCH]
+        cdef Py_ssize_t row, size
+        if w is None and is_open(cells):
+            size = codes_of(cells, y_true, true)
+            if size and size == codes_of(cells, y_pred, pred):
+                for row in range(size):
+                    cells.bump(true[row], pred[row], 1, join_limbs(0, 1))
+                return
+        self._add_batch(self._batch(y_true, y_pred, w))
+
+    def _quick(self, bytes terms, average):
+        cdef Cells cells = self._cells
+        cdef double value = -1
+        cdef int32_t code
+        cdef Py_ssize_t classes
+        if terms is None or type(average) is not str or not is_open(cells) or cells.total == 0:
+            return None
+        if average == "default" or average == "binary":
+            code = code_of(cells, self._positive)
+            if code != UNKNOWN:
+                totals = &cells.classes[code]
+                value = ratio(terms, totals.agreed, totals.actual, totals.predicted, cells.total)
+            return None if value < 0 else value
+        classes = len(cells.codes)
+        if self._declared_classes > classes:
+            return None
+        if average == "micro" and cells.total >> 100 == 0 and classes < 1 << 24:
+            value = ratio(terms, cells.agreed, cells.total, cells.total, cells.total * <u128>classes)
+        elif average == "macro" or average == "weighted":
+            return mean_ratio(cells, terms, average == "weighted", classes)
+        return None if value < 0 else value

@@ -1,0 +1,110 @@
+"""Weights in fixed point. Floats do not add associatively; whole numbers of a tiny unit do."""
+
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import at_row, quoted
+from .labels import unwrapped
+
+Floats = NDArray[np.float64]
+
+ONE = 1 << 64  # the units in a weight of 1
+SMALLEST = 1e-12  # below this, the unit would leave a weight fewer than seven digits
+LIMIT = 1 << 63  # on the rows of one accumulator, and on their total weight
+
+
+def as_number(value: Any, name: str) -> float:
+    if type(value) is float:
+        return value
+    number = unwrapped(value)
+    if not isinstance(number, Real | Decimal) or isinstance(number, np.timedelta64):
+        error = ValueError if number is None else TypeError
+        raise error(f"{name} is {quoted(value)}; give a number.")
+    try:
+        return float(number)
+    except OverflowError:
+        raise ValueError(f"{name} is {quoted(value)}; give a number that fits a float.") from None
+
+
+def as_size(value: Any, name: str, least: int = 1, most: int = LIMIT - 1) -> int:
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not whole or not least <= value <= most:
+        bounds = f"{least} or more" if most == LIMIT - 1 else f"from {least:,} to {most:,}"
+        raise (ValueError if whole else TypeError)(f"{name} is {quoted(value)}; give an int, {bounds}.")
+    return int(value)
+
+
+def _in_range(weight: Any) -> Any:
+    return (weight == 0) | ((weight >= SMALLEST) & (weight < LIMIT))
+
+
+def as_weight(value: Any, name: str = "the weight") -> float:
+    weight = as_number(value, name)
+    if _in_range(weight):
+        return weight
+    if 0 < weight < np.inf:
+        remedy = "scale all the weights by one factor, which changes no metric, or round tiny ones to 0"
+        raise ValueError(f"{name} is {weight!r}, outside the range {SMALLEST} to {LIMIT:.1e}; {remedy}.")
+    raise ValueError(f"{name} is {weight!r}; it must be finite and not negative. Correct or drop the row.")
+
+
+def check_weights(weights: Floats) -> bool:
+    """Apply `as_weight` to a column, and say whether any weight is 0."""
+    if not len(weights):
+        return False
+    least, total = weights.min(), weights.sum()
+    if not (least >= SMALLEST and total < LIMIT):
+        row = np.argmin(_in_range(weights))
+        try:
+            as_weight(weights[row])
+        except ValueError as error:
+            raise at_row(row, error) from None
+        check_room(0, to_units(min(total, LIMIT)))
+    return bool(least == 0)
+
+
+def check_room(rows: int, units: int) -> None:
+    if rows >= LIMIT or units >= LIMIT * ONE:
+        raise ValueError(
+            f"The rows or their total weight would pass {LIMIT:.1e}, the most that one accumulator holds; "
+            "scale all the weights down by one factor, which changes no metric."
+        )
+
+
+def to_units(weight: float) -> int:
+    return int(weight * ONE)
+
+
+def from_units(units: int) -> int | float:
+    """A whole weight comes back as an exact int."""
+    return units / ONE if units % ONE else units // ONE
+
+
+def to_limbs(units: Any) -> NDArray[np.uint64]:
+    """Python integers as rows of a low and a high 64-bit half, which is how the loops hold them."""
+    whole = np.array(units, dtype=object)
+    return np.stack([whole % ONE, whole // ONE], axis=-1).astype(np.uint64)
+
+
+def from_limbs(limbs: NDArray[np.uint64]) -> list[int]:
+    return [high << 64 | low for low, high in limbs.tolist()]
+
+
+def to_pieces(limbs: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    """Rows of four 32-bit pieces, lowest first. Their sums fit 64 bits, so carries can wait until the end."""
+    return np.ascontiguousarray(limbs, "<u8").view("<u4")
+
+
+def sum_limbs(limbs: NDArray[np.uint64]) -> int:
+    sums = to_pieces(limbs).sum(axis=0, dtype=np.uint64).tolist()
+    return sum(int(piece) << 32 * place for place, piece in enumerate(sums))
+
+
+def weights_to_limbs(weights: Floats) -> NDArray[np.uint64]:
+    """`to_units` for a column."""
+    fraction, whole = np.modf(weights)
+    return np.stack([fraction * float(ONE), whole], axis=-1).astype(np.uint64)
