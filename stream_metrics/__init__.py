@@ -1,0 +1,27 @@
+"""Mergeable accumulators for classification metrics."""
+
+from ._accumulators.accumulator import Accumulator
+from ._accumulators.confusion import ConfusionMatrix
+from ._accumulators.evaluation import Evaluation
+from ._accumulators.files import load, save
+from ._accumulators.rolling import Rolling
+from ._accumulators.saved import from_dict
+from ._accumulators.sliced import Sliced
+from ._accumulators.window import TimeWindow
+from ._counting.backend import NAME as _BACKEND
+
+backend: str = _BACKEND
+"""``"compiled"`` or ``"numpy"``: which loops do the counting. Both give the same bits."""
+
+__all__ = [
+    "Accumulator",
+    "ConfusionMatrix",
+    "Evaluation",
+    "Rolling",
+    "Sliced",
+    "TimeWindow",
+    "backend",
+    "from_dict",
+    "load",
+    "save",
+]

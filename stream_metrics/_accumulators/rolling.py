@@ -1,0 +1,157 @@
+"""The last so many rows."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from .._counting.batch import Batch, Row
+from .._counting.labels import Label, check_same_kind
+from .._counting.times import as_time
+from .._counting.weights import as_size, as_weight
+from .leaf import Leaf, check_revertible
+from .saved import State, from_dict
+from .wrapper import A, Wrapper
+
+if TYPE_CHECKING:
+    from .accumulator import Place
+
+
+class Rolling(Wrapper[A], kind="Rolling"):
+    """The last `size` rows, skipped ones too. Workers share no order, so it does not merge; its total does.
+
+    >>> from stream_metrics import ConfusionMatrix
+    >>> rolling = Rolling(ConfusionMatrix(), size=2)
+    >>> rolling.update_many([1, 1, 1], [0, 1, 1])
+    >>> rolling.total().recall(), rolling.n
+    (1.0, 2)
+    """
+
+    def __init__(self, template: A, size: int) -> None:
+        super().__init__(template)
+        if template._settled() is not template:
+            raise ValueError("One Rolling cannot hold another; keep the one with the smaller size.")
+        self._size = as_size(size, "size")
+        # Rows once skipped stay held under any policy, so the running count must take them.
+        self._lenient: A = from_dict(self._template.to_dict(), "skip")
+        self._clear()
+
+    @property
+    def n(self) -> int:
+        """The rows counted."""
+        with self._lock:
+            return self._settled().n
+
+    @property
+    def skipped(self) -> int:
+        """The rows left out for a missing label."""
+        with self._lock:
+            return self._settled().skipped
+
+    def total(self) -> A:
+        """A new accumulator with just the rows held."""
+        with self._lock:
+            return self._template.empty().merge(self._settled())
+
+    def __repr__(self) -> str:
+        return f"Rolling({self._template._kind}, size={self._size:,}, n={self.n:,})"
+
+    def _clear(self) -> None:
+        super()._clear()
+        self._held: deque[Row] = deque()
+        self._running = self._lenient.empty()
+        # A coarse histogram or a window remembers rows that it gave back, so it is counted afresh when read.
+        self._stale = False
+
+    @property
+    def _rows(self) -> int:
+        return len(self._held)
+
+    def _any_label(self) -> Label | None:
+        return self._running._any_label()
+
+    def _check_mergeable(self) -> None:
+        raise TypeError(
+            "A Rolling does not merge, as its rows have no order across workers; merge its total()."
+        )
+
+    def _settled(self) -> A:
+        with self._lock:
+            if self._stale:
+                self._running, self._stale = self._lenient.empty(), False
+                for row in self._held:
+                    self._running._add_row(row)
+            return self._running if self._held else self._template.empty()
+
+    def _leaves(self) -> Iterator[tuple["Place", Leaf]]:
+        return self._settled()._leaves()
+
+    def _advance(self, micros: int) -> None:
+        self._settled()._advance(micros)
+
+    def _plain(self, row: Row) -> Row:
+        """The row in its one spelling, holding nothing that its caller could still change."""
+        at, by = row.at if self._timed else None, {name: row.by[name] for name in self._slice_names}
+        return Row(*self._leaf._read_row(row.y_true, row.y_pred), row.w, at, by)
+
+    def _add_row(self, row: Row) -> None:
+        row = self._plain(row)
+        if row.y_true is None or row.y_pred is None:
+            self._leaf.empty()._add_row(row)  # Raises unless the policy is to skip.
+        self._append(row)
+
+    def _append(self, row: Row) -> None:
+        self._running._add_row(row)
+        self._hold([row])
+
+    def _remove_row(self, row: Row) -> None:
+        row = self._plain(row)
+        age = next((age for age, held in enumerate(reversed(self._held)) if held == row), -1)
+        check_revertible(age >= 0, row.y_true, row.y_pred, row.w)
+        self._give_back([row])
+        del self._held[-1 - age]
+
+    def _add_batch(self, batch: Batch) -> None:
+        checked = self._leaf.empty()
+        checked._add_batch(batch)  # Rows that go at once are checked too.
+        check_same_kind(checked._any_label(), self._any_label())
+        last = batch[-self._size :]
+        self._running._add_batch(last)
+        weights = repeat(1.0) if last.w is None else last.w.tolist()
+        times = last.at.tolist() if self._timed and last.at is not None else repeat(None)
+        keys = {name: last.by[name].tolist() for name in self._slice_names}
+        by = ({name: column[row] for name, column in keys.items()} for row in range(len(last)))
+        self._hold(list(map(Row, last.y_true.tolist(), last.y_pred.tolist(), weights, times, by)))
+
+    def _check_absorb(self, other: Self) -> None:
+        self._running._check_absorb(other._running)
+
+    def _absorb(self, other: Self) -> None:
+        """Take the other's rows as the newer ones."""
+        self._running._absorb(other._running)
+        self._stale |= other._stale
+        self._hold(other._held)
+
+    def _hold(self, rows: Sequence[Row]) -> None:
+        self._held.extend(rows)
+        self._give_back([self._held.popleft() for _ in range(len(self._held) - self._size)])
+
+    def _give_back(self, rows: list[Row]) -> None:
+        self._stale |= bool(rows) and not self._running._reverts_exactly
+        for row in rows:
+            self._running._remove_row(row)
+
+    def _settings(self) -> State:
+        return super()._settings() | {"size": self._size}
+
+    def _counts(self) -> State:
+        with self._lock:
+            return {"rows": [[*row[:4], list(row.by.values())] for row in self._held]}
+
+    def _restore(self, counts: State) -> None:
+        for y_true, y_pred, w, at, keys in counts["rows"]:
+            time = as_time(np.datetime64(at, "us")) if self._timed else None
+            by = self._read_keys(keys) if keys else {}
+            self._append(self._plain(Row(y_true, y_pred, as_weight(w), time, by)))

@@ -1,0 +1,71 @@
+"""What the law suite needs to know of an accumulator, and the rows that it is fed."""
+
+from dataclasses import dataclass, field
+
+from hypothesis import strategies as st
+
+import stream_metrics as sm
+
+NOON = 1_714_564_800
+
+NUMBERS = st.sampled_from([0, 1, 1, True, False, 1.0, 2, 5, -1, 40, 2**70])
+WORDS = st.sampled_from(["a", "b", "b", "", "é", "1"])
+BINARY = st.sampled_from([0, 1, True, False])
+WEIGHTS = st.one_of(st.just(1.0), st.sampled_from([0, 2, 0.1, 0.3]), st.floats(1e-9, 1e12))
+TIMES = st.integers(NOON, NOON + 6 * 3600)
+KEYS = st.sampled_from(["FR", "DE", 7, None])
+
+
+@dataclass
+class Case:
+    template: sm.Accumulator
+    y_true: st.SearchStrategy
+    y_pred: st.SearchStrategy
+    # A (y_true, y_pred) that the accumulator must refuse.
+    bad: tuple = (0.73, 0.73)
+    # Revert cannot bring back a window's old rows or a coarse histogram's resolution.
+    forgets: bool = False
+    merges: bool = True
+    context: dict = field(init=False)
+
+    def __post_init__(self):
+        self.context = {"at": TIMES} if self.template._timed else {}
+        if names := self.template._slice_names:
+            self.context["by"] = st.fixed_dictionaries(dict.fromkeys(names, KEYS))
+
+    def rows(self, **sizes):
+        def of(weights):
+            row = st.tuples(self.y_true, self.y_pred, weights, st.fixed_dictionaries(self.context))
+            return st.lists(row, **{"max_size": 30} | sizes)
+
+        return of(st.just(1.0)) | of(WEIGHTS)
+
+    def one_by_one(self, rows):
+        made = self.template.empty()
+        for *values, context in rows:
+            made.update(*values, **context)
+        return made
+
+    def add_batch(self, accumulator, rows):
+        y_true, y_pred, weights, contexts = ([row[i] for row in rows] for i in range(4))
+        context = {"at": [c["at"] for c in contexts]} if "at" in self.context else {}
+        if "by" in self.context:
+            context["by"] = {name: [c["by"][name] for c in contexts] for name in accumulator._slice_names}
+        accumulator.update_many(y_true, y_pred, None if set(weights) <= {1} else weights, **context)
+        return accumulator
+
+    def batch(self, rows):
+        return self.add_batch(self.template.empty(), rows)
+
+
+def every_reading(accumulator):
+    """Each metric of each innermost accumulator, as text that shows every bit."""
+    readings = [accumulator.n, accumulator.skipped, repr(accumulator)]
+    for place, leaf in accumulator.copy()._leaves():
+        for name in leaf._metric_names:
+            for options in ({}, {"average": "macro"}, {"average": "weighted"}, {"average": None}):
+                try:
+                    readings.append((place, name, leaf.get(name, **options)))
+                except (TypeError, ValueError):
+                    readings.append((place, name, "refused"))
+    return repr(readings)

@@ -1,0 +1,39 @@
+"""Every >>> example in the manual and in the docstrings runs."""
+
+import doctest
+import importlib
+from pathlib import Path
+
+import pytest
+
+import stream_metrics
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = Path(stream_metrics.__file__).parent
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def with_examples(paths):
+    return [path for path in sorted(paths) if ">>> " in path.read_text(encoding="utf-8")]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page", with_examples([ROOT / "README.md", *ROOT.glob("docs/*.md")]), ids=lambda p: p.name
+)
+def test_page(page):
+    failed, attempted = doctest.testfile(
+        str(page), module_relative=False, optionflags=FLAGS, encoding="utf-8"
+    )
+    assert attempted and not failed
+
+
+@pytest.mark.parametrize("source", with_examples(PACKAGE.rglob("*.py")), ids=lambda p: p.name)
+def test_docstrings(source):
+    name = ".".join(source.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+    failed, attempted = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
+    assert attempted and not failed
