@@ -18,9 +18,11 @@ from .._counting.labels import (
 from .._counting.weights import as_number, from_units
 from .._formulas import per_class
 from .._formulas.averages import AVERAGES, averaged, undefined_value
-from .._formulas.metric import METRICS, Counts, Metric
+from .._formulas.intervals import Interval
+from .._formulas.metric import METRICS, Counts, Metric, split_name
 from .leaf import Leaf
 from .saved import Missing
+from .uncertainty import Request
 
 Average = Literal["default", "binary", "macro", "micro", "weighted"]
 
@@ -142,6 +144,47 @@ class ClassMetrics(Leaf):
         """``tp, fp, fn, tn`` of a class against the rest, by default of the positive one."""
         with self._lock:
             return Counts(*map(from_units, self._against_rest(self._positive_label(label))))
+
+    def interval(self, name: str, level: float = 0.95, method: str | None = None, **options: Any) -> Any:
+        """A confidence interval ``(low, high)`` for ``get(name, **options)``; a dict with ``average=None``.
+
+        It takes the rows as an independent sample, looked at once, and refuses weighted rows.
+
+        Args:
+            name: Any name that `get` takes.
+            level: How often such an interval should hold the true value.
+            method: For proportions and what follows from one, such as F1, "wilson" (the default) or
+                "exact" (Clopper-Pearson). Every other metric has "posterior".
+        """
+        with self._lock:
+            self.get(name, **options)  # Refuses what `get` refuses, in the same words.
+            name, implied = split_name(name)
+            options |= implied
+            request = Request.checked(name, level, method, self._weighted)
+            if name not in METRICS or not METRICS[name].per_class:
+                return self._whole_interval(request, options)
+            metric = fbeta_metric(options["beta"]) if name == "fbeta" else METRICS[name]
+            average = self._average(options.get("average", "default"), options.get("pos_label"))
+            if average == "binary":
+                positive = self._positive_label(options.get("pos_label"))
+                return request.of_class(metric, self._against_rest(positive))
+            if average is None:
+                return {label: request.of_class(metric, self._against_rest(label)) for label in self.labels}
+            return self._average_interval(request, metric, average, options.get("zero_division"))
+
+    @abstractmethod
+    def _average_interval(
+        self, request: Request, metric: Metric, average: str, zero_division: float | None
+    ) -> Interval: ...
+
+    @abstractmethod
+    def _whole_interval(self, request: Request, options: dict[str, Any]) -> Interval:
+        """For a metric that is not per class."""
+
+    @property
+    @abstractmethod
+    def _weighted(self) -> bool:
+        """Whether the weights differ from the rows, so that `interval` refuses."""
 
     def _positive_label(self, given: Any) -> Label:
         label = self._pos_label if given is None else required_label(given, "pos_label")

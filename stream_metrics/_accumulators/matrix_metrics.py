@@ -4,16 +4,19 @@ import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Literal
 
+from .._counting.backend import Cells
 from .._counting.errors import quoted
 from .._counting.labels import Label
-from .._counting.weights import as_number
+from .._counting.table import Table
+from .._counting.weights import ONE, as_number
 from .._formulas import overall, per_class
-from .._formulas.averages import undefined_value
+from .._formulas.averages import averaged, undefined_value
+from .._formulas.intervals import Interval
 from .._formulas.metric import METRICS, Counts, Metric
 from .class_metrics import ClassMetrics
+from .uncertainty import Request
 
 _KAPPA_POWERS = {"linear": 1, "quadratic": 2}
 
@@ -22,6 +25,7 @@ class MatrixMetrics(ClassMetrics):
     """In each, `zero_division` is what 0/0 reads as, by default NaN."""
 
     _metric_names = (*METRICS, "cost")
+    _cells: Cells
 
     @abstractmethod
     def _each_cell(self) -> Iterator[tuple[Label, Label, int, int]]:
@@ -65,10 +69,7 @@ class MatrixMetrics(ClassMetrics):
             by_distance: Counter[int] = Counter()
             for true, pred, _, units in self._each_cell():
                 by_distance[abs(place[true] - place[pred])] += units
-            metric = replace(overall.kappa, formula=overall.weighted_kappa)
-            return self._whole(
-                metric.given(by_distance=by_distance, power=_KAPPA_POWERS[weights]), zero_division
-            )
+            return self._whole(overall.kappa_by_distance(by_distance, _KAPPA_POWERS[weights]), zero_division)
 
     def cost(self, *, fp: float, fn: float, tp: float = 0, tn: float = 0, pos_label: Any = None) -> float:
         """The mean cost of a row, given the cost of each outcome for the positive class."""
@@ -76,6 +77,33 @@ class MatrixMetrics(ClassMetrics):
             counts = self._against_rest(self._positive_label(pos_label))
         total, rows = overall.cost(counts, read_prices(tp=tp, fp=fp, fn=fn, tn=tn))
         return float(total / rows) if rows else math.nan
+
+    def _table(self) -> Table:
+        """The cells in an order that depends on the counts alone, so that equal states draw alike."""
+        return self._cells.table().ordered(self.labels)
+
+    @property
+    def _weighted(self) -> bool:
+        with self._lock:
+            return self._cells.units != self._cells.rows * ONE or self._cells.table().weight is not None
+
+    def _average_interval(
+        self, request: Request, metric: Metric, average: str, zero_division: float | None
+    ) -> Interval:
+        value = averaged(metric, self._classes(), average, zero_division)
+        if average == "micro":
+            return request.of_micro(metric, self._classes(), value)
+        return request.of_average(metric, self._table(), value, average, zero_division)
+
+    def _whole_interval(self, request: Request, options: dict[str, Any]) -> Interval:
+        if request.name == "cost":
+            counts = self._against_rest(self._positive_label(options.pop("pos_label", None)))
+            return request.of_cost(counts, read_prices(**{"tp": 0, "tn": 0} | options))
+        value = self.get(request.name, **options | {"zero_division": None})
+        if request.name == "accuracy":
+            return request.of_micro(per_class.recall, self._classes(), value)
+        power = _KAPPA_POWERS.get(options.get("weights", ""))
+        return request.of_whole(METRICS[request.name], self._table(), value, power)
 
     def _whole(self, metric: Metric, zero_division: float | None) -> float:
         return metric.value(self._classes(), undefined=undefined_value(zero_division))

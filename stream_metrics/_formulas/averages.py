@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from numbers import Real
 
-from .metric import Counts, Metric
+import numpy as np
+
+from .metric import Amount, Counts, Metric
 
 AVERAGES = ("macro", "micro", "weighted")
 
@@ -35,3 +37,12 @@ def averaged(metric: Metric, classes: Sequence[Counts], average: str, zero_divis
     if average == "weighted" and (total := sum(support for _, support in scored)):
         return math.fsum(value * support for value, support in scored if support) / float(total)
     return math.fsum(value for value, _ in scored) / len(scored) if scored else math.nan
+
+
+def averaged_arrays(metric: Metric, counts: Counts, average: str, zero_division: float | None) -> Amount:
+    """The macro or weighted average of many matrices, each count an array of classes by matrices."""
+    values = metric.values(*counts)
+    values[np.isnan(values)] = 0.0 if zero_division is None else zero_division
+    weights = ~np.isnan(values) * (counts.tp + counts.fn if average == "weighted" else 1.0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (np.where(weights > 0, values, 0) * weights).sum(axis=0) / weights.sum(axis=0)

@@ -23,6 +23,26 @@ class Counts(NamedTuple):
     tn: Amount
 
 
+class Binomial(NamedTuple):
+    """A metric as a rising function of one proportion, hits / (hits + misses)."""
+
+    # Places in `Counts`.
+    hits: tuple[int, ...]
+    misses: tuple[int, ...]
+    # How many misses a hit weighs in the formula: 2 in F1, and 1 where the metric is the proportion itself.
+    hit_weight: float
+
+    def split(self, counts: Counts) -> tuple[Amount, Amount]:
+        """The hits and the misses among these counts."""
+        return sum(counts[cell] for cell in self.hits), sum(counts[cell] for cell in self.misses)
+
+    def to_value(self, share: Amount) -> Amount:
+        return self.hit_weight * share / (1 + (self.hit_weight - 1) * share)
+
+    def to_share(self, value: Amount) -> Amount:
+        return value / (self.hit_weight - (self.hit_weight - 1) * value)
+
+
 @dataclass(frozen=True)
 class Metric:
     """A formula that returns a numerator and a denominator, and what readers need to know of it.
@@ -77,6 +97,18 @@ class Metric:
         if sums != self.formula(*probe) or not all(a in (0, b) and b in (0, 1, 2) for a, b in alone):
             return None
         return bytes(map(int, above + below))
+
+    @cached_property
+    def binomial(self) -> Binomial | None:
+        """The proportion behind a per-class metric, if one is. (Accuracy is recall of the pooled classes.)"""
+        if self.terms is None:
+            return None
+        above, below = self.terms[:4], self.terms[4:]
+        hits = tuple(cell for cell in range(4) if above[cell])
+        misses = tuple(cell for cell in range(4) if below[cell] and not above[cell])
+        if any(len({below[cell] for cell in side}) != 1 for side in (hits, misses)):
+            return None
+        return Binomial(hits, misses, below[hits[0]] / below[misses[0]])
 
 
 METRICS: dict[str, Metric] = {}

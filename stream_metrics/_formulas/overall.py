@@ -1,10 +1,11 @@
 """Metrics of the whole matrix. Each takes every class's counts and returns a numerator and a denominator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import prod
 
 from . import per_class
-from .metric import Amount, Counts, Ratio, metric
+from .metric import Amount, Counts, Metric, Ratio, metric
 
 
 @metric("Accuracy", per_class=False)
@@ -63,6 +64,10 @@ def weighted_kappa(classes: Sequence[Counts], by_distance: Mapping[int, Amount],
     if power == 2:
         expected -= 2 * true_moment * predicted_moment
     return expected - observed * total, expected
+
+
+def kappa_by_distance(by_distance: Mapping[int, Amount], power: int) -> Metric:
+    return replace(kappa, formula=weighted_kappa).given(by_distance=by_distance, power=power)
 
 
 def cost(counts: Counts, prices: Counts) -> Ratio:
