@@ -9,12 +9,15 @@ from ._accumulators.saved import from_dict
 from ._accumulators.sliced import Sliced
 from ._accumulators.window import TimeWindow
 from ._counting.backend import NAME as _BACKEND
+from ._monitoring.alarm import Alarm
+from ._reporting.records import table
 
 backend: str = _BACKEND
 """``"compiled"`` or ``"numpy"``: which loops do the counting. Both give the same bits."""
 
 __all__ = [
     "Accumulator",
+    "Alarm",
     "ConfusionMatrix",
     "Evaluation",
     "Rolling",
@@ -24,4 +27,5 @@ __all__ = [
     "from_dict",
     "load",
     "save",
+    "table",
 ]

@@ -1,0 +1,51 @@
+"""How users' text and numbers are spelt, so that text stays text wherever it lands."""
+
+import math
+import re
+
+from .._counting.labels import Label
+
+# Controls, line separators, the marks that reorder text, and the lone surrogates that no encoding takes.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with whatever a terminal would obey written out as an escape."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def shown(label: Label | None, most: int = 40) -> str:
+    """A label or slice key for readers. A long one loses its middle, as both ends tell labels apart."""
+    text = "(missing)" if label is None else printable(str(label))
+    if not text or text != text.strip():
+        text = f'"{text}"'
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}...{text[2 - most // 2 :]}"
+
+
+def for_spreadsheet(value: object) -> object:
+    """A CSV cell: text that a spreadsheet would run gets a quote before it, and 0/0 is left blank."""
+    if isinstance(value, str):
+        runs = value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(("=", "+", "-", "@"))
+        return "'" * runs + printable(value)
+    return value if value == value else None
+
+
+def number(value: float) -> str:
+    """Three decimals, or more where three would turn nearly 0 or nearly 1 into exactly that."""
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else str(value)
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    gap = min(abs(value), abs(1 - value))
+    if not 0 < gap < 0.001 or value > 1:
+        return f"{value:.3f}"
+    return f"{value:.1e}" if abs(value) < 1e-6 else f"{value:.{min(1 - math.floor(math.log10(gap)), 16)}f}"
+
+
+def amount(count: float) -> str:
+    """A count, or a sum of weights."""
+    return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}" if count >= 10 else f"{count:.3g}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,0 +1,100 @@
+"""The report in a terminal. Everything reaches Rich as `Text`, so that a label is never read as markup."""
+
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from . import sections
+from .reading import about, warnings_as
+from .safe import number, printable
+from .sections import Section
+from .summary import Summary
+
+MOST_ROWS = 20
+MOST_MATRIX_CLASSES = 12
+_PLAIN_WIDTH = 110  # Off a terminal, so that the same state always gives the same text.
+
+
+def write_text(summary: Summary, file: TextIO) -> None:
+    if file.isatty():
+        Console(file=file).print(_report(summary, Console(file=file).width))
+        return
+    console = Console(file=file, width=_PLAIN_WIDTH, force_jupyter=False, legacy_windows=False)
+    lines = console.render_lines(_report(summary, _PLAIN_WIDTH), pad=False)
+    file.writelines("".join(segment.text for segment in line).rstrip() + "\n" for line in lines)
+
+
+def renderable(state: Any, *, pos_label: Any = None) -> RenderableType:
+    """The main metrics, the worst slices and the latest steps, to fit one screen."""
+    summary = Summary(state, pos_label)
+    names = _brief_names(summary)
+    with warnings_as([]):
+        found = summary.whole.intervals(names)
+        rows = [[about(n).title, number(summary.whole.value(n)), sections.span(found.get(n))] for n in names]
+    tables = [
+        Section("", ["Metric", "Value", "95% interval" if found else ""], rows),
+        sections.slices(summary, sections.ranked_slices(summary), 5),
+        sections.steps(summary, sections.time_steps(summary), 3),
+    ]
+    return _stacked(summary, [Section("", t.header, t.rows) for t in tables], [])
+
+
+def one_line(state: Any, *, pos_label: Any = None) -> str:
+    summary = Summary(state, pos_label)
+    with warnings_as([]):
+        values = summary.whole.values(_brief_names(summary))
+    pairs = [f"{name}={number(value).replace(',', '')}" for name, value in values.items()]
+    return " ".join([f"rows={summary.rows}", f"skipped={summary.skipped}", *pairs])
+
+
+def _brief_names(summary: Summary) -> list[str]:
+    return list(dict.fromkeys(["accuracy"] * summary.whole.has("ConfusionMatrix") + summary.whole.headline()))
+
+
+def _report(summary: Summary, width: int) -> RenderableType:
+    if not summary.rows:
+        return _stacked(summary, [], summary.caveats())
+    square = (
+        sections.matrix(summary)
+        if len(summary.cells) > 0 and len(summary.labels) <= MOST_MATRIX_CLASSES
+        else None
+    )
+    if square and sum(max(map(len, c)) + 3 for c in zip(square.header, *square.rows, strict=True)) > width:
+        square = None
+    tables = [
+        *([square] if square else []),
+        *sections.metrics(summary),
+        sections.cheapest(summary),
+        sections.classes(summary, MOST_ROWS),
+        *([] if square else [sections.confusions(summary, MOST_ROWS // 2)]),
+        sections.slices(summary, sections.ranked_slices(summary), MOST_ROWS),
+        sections.steps(summary, sections.time_steps(summary), MOST_ROWS),
+    ]
+    return _stacked(summary, tables, summary.caveats())
+
+
+def _stacked(summary: Summary, tables: Iterable[Section], notes: list[str]) -> RenderableType:
+    parts: list[RenderableType] = [Text(sections.overview(summary), "bold")]
+    for section in tables:
+        if section.rows:
+            parts += [Text(), *([Text(section.title, "bold cyan")] if section.title else []), _table(section)]
+            parts += [Text(section.note.strip(), "italic")] if section.note else []
+    return Group(*parts, *([Text()] if notes else []), *(Text(printable(note), "italic") for note in notes))
+
+
+def _table(section: Section) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    kept = [column for column, heading in enumerate(section.header) if heading]
+    for column in kept:
+        is_text = column < section.text_columns
+        # Where room is short, cells fold: a number cut short would be another number.
+        table.add_column(
+            Text(section.header[column]), justify="left" if is_text else "right", overflow="fold"
+        )
+    for row in section.rows:
+        table.add_row(*(Text(row[column]) for column in kept))
+    return table
