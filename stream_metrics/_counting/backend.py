@@ -8,14 +8,16 @@ _wanted = os.environ.get("STREAM_METRICS_BACKEND", "")
 if _wanted not in ("", "compiled", "numpy"):
     raise ValueError(f'STREAM_METRICS_BACKEND is {_wanted!r}; set it to "compiled" or "numpy", or unset it.')
 
-_built = all(find_spec(f"{__package__}.{module}") for module in ("cells", "scans", "shortcuts"))
+_built = all(find_spec(f"{__package__}.{module}") for module in ("bins", "cells", "scans", "shortcuts"))
 NAME = _wanted or ("compiled" if _built else "numpy")
 
 if TYPE_CHECKING or NAME == "numpy":
+    from .bins_twin import Bins
     from .twin import Cells, Guard, Shortcuts, factorize, partition, tally
 else:
+    from .bins import Bins
     from .cells import Cells, Guard
     from .scans import factorize, partition, tally
     from .shortcuts import Shortcuts
 
-__all__ = ["NAME", "Cells", "Guard", "Shortcuts", "factorize", "partition", "tally"]
+__all__ = ["NAME", "Bins", "Cells", "Guard", "Shortcuts", "factorize", "partition", "tally"]

@@ -1,0 +1,66 @@
+"""Metrics of a ranking. Each takes the weight of either class in each bin, highest score first.
+
+The weights are whole numbers in any unit, held so that their products are exact.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import per_class
+from .metric import Counts
+
+Floats = NDArray[np.float64]
+Wholes = NDArray[Any]
+
+
+class RocCurve(NamedTuple):
+    """A point for each threshold, from infinity, which flags nothing, down."""
+
+    fpr: Floats
+    tpr: Floats
+    thresholds: Floats
+
+
+class PrCurve(NamedTuple):
+    """A point for each threshold that flags something, from the highest down."""
+
+    precision: Floats
+    recall: Floats
+    thresholds: Floats
+
+
+class CalibrationCurve(NamedTuple):
+    """For each range of probability with rows in it: the share that is positive, the mean score, the weight."""
+
+    observed: Floats
+    predicted: Floats
+    weight: Floats
+
+
+def sweep(negative: Wholes, positive: Wholes) -> Counts:
+    """The counts when no bin is flagged, then one, and so on to all."""
+    fp, tp = (np.cumsum(np.concatenate(([0], side))) for side in (negative, positive))
+    return Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
+
+
+def roc_auc(negative: Wholes, positive: Wholes, tie_halves: int = 1) -> float:
+    """The chance that a positive outranks a negative. A pair in one bin counts as so many halves."""
+    pairs = int(negative.sum()) * int(positive.sum())
+    halves = (negative * (2 * np.cumsum(positive) - (2 - tie_halves) * positive)).sum()
+    return int(halves) / (2 * pairs) if pairs else math.nan
+
+
+def average_precision(negative: Wholes, positive: Wholes) -> float:
+    """The mean, over the positives, of the precision at each one's score."""
+    precision = per_class.precision.values(*(side[1:].astype(float) for side in sweep(negative, positive)))
+    weight = positive.astype(float)
+    return math.fsum((precision * weight).tolist()) / math.fsum(weight.tolist()) if weight.any() else math.nan
+
+
+def ks(negative: Wholes, positive: Wholes) -> float:
+    """The greatest distance between the two classes' distributions of scores."""
+    gaps, pairs = per_class.informedness.formula(*sweep(negative, positive))
+    return int(abs(gaps).max()) / int(pairs[0]) if pairs[0] else math.nan
