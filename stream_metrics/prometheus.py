@@ -21,13 +21,15 @@ from ._counting.weights import from_units
 from ._extras import needs_extra
 from ._formulas.metric import METRICS, split_name
 from ._monitoring.alarm import Alarm
+from ._monitoring.monitor import Monitor
+from ._monitoring.recount import layers
 
 with needs_extra("prometheus"):
     from prometheus_client import Metric, registry
 
 __all__ = ["Collector"]
 
-_Source = Accumulator | Evaluation | Alarm
+_Source = Accumulator | Evaluation | Monitor[Any] | Alarm
 _Labels = dict[str, str]
 _Sample = tuple[str, _Labels, float]
 
@@ -105,7 +107,7 @@ class Collector(registry.Collector):
         for accumulator in _accumulators(source):
             _label_names(accumulator._slice_names)
             if self._cumulative and any(
-                layer._settings().get(limit) for layer in _layers(accumulator) for limit in ("span", "size")
+                layer._settings().get(limit) for layer in layers(accumulator) for limit in ("span", "size")
             ):
                 raise ValueError(
                     "Counts fall as rows leave a window, and Prometheus would take each fall for a restart; "
@@ -116,6 +118,10 @@ class Collector(registry.Collector):
         self._check(source)
         if isinstance(source, Alarm):
             yield "alarm_fired", {}, source.fired
+        if isinstance(source, Monitor):
+            for state, rows in source.coverage()._asdict().items():
+                yield "coverage", {"state": state}, rows
+            source = source.snapshot()
         for place, live in enumerate(_accumulators(source)):
             accumulator = live.copy()
             if self._as_of_now:
@@ -157,17 +163,13 @@ def _accumulators(source: object) -> list[Accumulator]:
         return [source.matrix, source.scores]
     if isinstance(source, Accumulator):
         return [source]
+    if isinstance(source, Monitor):
+        return [source._template]
     if isinstance(source, Alarm):
         return []
     raise TypeError(
         f"Cannot export {quoted(source)}; give an accumulator, an Evaluation, a Monitor or an Alarm."
     )
-
-
-def _layers(accumulator: Any) -> Iterator[Accumulator]:
-    while accumulator is not None:
-        yield accumulator
-        accumulator = getattr(accumulator, "_template", None)
 
 
 def _slices(accumulator: Accumulator) -> list[tuple[_Labels, Leaf]]:
@@ -186,7 +188,7 @@ def _sizes(accumulator: Accumulator, slices: list[tuple[_Labels, Leaf]]) -> Iter
     for labels, leaf in slices:
         yield "rows", labels, leaf.n
         yield "skipped_rows", labels, leaf.skipped
-    if window := next((layer for layer in _layers(accumulator) if isinstance(layer, TimeWindow)), None):
+    if window := next((layer for layer in layers(accumulator) if isinstance(layer, TimeWindow)), None):
         ends = (start.timestamp() + window._step / SECOND for (_, start), _ in accumulator._leaves() if start)
         yield "newest_step_end_timestamp_seconds", {}, max(ends, default=0)
 

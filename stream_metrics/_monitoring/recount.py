@@ -1,0 +1,60 @@
+"""Counting rows that a Monitor has already accepted, and so must never refuse."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._accumulators.accumulator import Accumulator
+from .._accumulators.saved import State, from_dict
+from .._counting.batch import Row
+from .._counting.times import LONGEST, duration_text
+from .._counting.weights import LIMIT
+
+_NO_LIMITS = {"max_slices": LIMIT - 1, "max_future": duration_text(LONGEST)}
+_ROWS_AT_ONCE = 100_000
+
+
+def recounted(template: Accumulator, state: State, changes: Sequence[tuple[Any, ...]]) -> Any:
+    """A saved state after these changes: (at, keys, y_pred, y_true, the y_true that it replaces or None)."""
+    counts = from_dict(state, "skip")
+    for start in range(0, len(changes), _ROWS_AT_ONCE):
+        at, keys, y_pred, y_true, _ = zip(*changes[start : start + _ROWS_AT_ONCE], strict=True)
+        add_accepted(counts, _decoded(y_true), _decoded(y_pred), at, _decoded(keys))
+    # A correction is in before the row that it replaces is out, so no step or bin is ever left empty.
+    for at, keys, y_pred, _, replaced in changes:
+        if replaced is not None:
+            by = dict(zip(template._slice_names, json.loads(keys), strict=True))
+            counts._remove_row(Row(json.loads(replaced), json.loads(y_pred), 1.0, at, by))
+    result = template.empty()  # It has the caller's policy for missing labels.
+    result._absorb(counts)
+    return result
+
+
+def add_accepted(counts: Accumulator, y_true: Any, y_pred: Any, at: Any, keys: Sequence[Any]) -> None:
+    """Like `update_many`, whatever slices other processes added and wherever the clock now stands."""
+    fresh = from_dict(restyled(counts.empty().to_dict(), _NO_LIMITS), "skip")
+    times = np.array(at, "datetime64[us]") if counts._timed else None
+    by = {name: [key[place] for key in keys] for place, name in enumerate(counts._slice_names)}
+    fresh._add_batch(fresh._batch(y_true, y_pred, None, times, by or None))
+    counts._absorb(fresh)
+
+
+def restyled(empty: State, settings: State, leaf: State | None = None) -> State:
+    """An empty state with these settings in each wrapper that has them, and perhaps another innermost one."""
+    if "template" not in empty["settings"]:
+        return leaf or empty
+    changed = {name: settings.get(name, value) for name, value in empty["settings"].items()}
+    return empty | {"settings": changed | {"template": restyled(changed["template"], settings, leaf)}}
+
+
+def layers(accumulator: Any) -> Iterator[Accumulator]:
+    """The accumulator and each template within it, outermost first."""
+    while accumulator is not None:
+        yield accumulator
+        accumulator = getattr(accumulator, "_template", None)
+
+
+def _decoded(texts: Sequence[str]) -> Any:
+    return json.loads(f"[{','.join(texts)}]")
