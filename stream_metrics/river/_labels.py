@@ -1,0 +1,224 @@
+"""Metrics of predicted labels, on a ConfusionMatrix."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from river import metrics as theirs
+from river.metrics.base import BinaryMetric, MultiClassMetric
+from river.utils.pretty import print_table
+
+from .._accumulators import confusion
+from .._accumulators.class_metrics import fbeta_metric
+from .._counting.coded import Coded
+from .._counting.containers import to_coded
+from .._counting.errors import quoted
+from .._counting.labels import Label, as_label, required_label
+from .._counting.weights import from_units
+from .._formulas.metric import METRICS, Counts, Metric, split_name
+from ._adapter import Adapter, Columns, defined, is_absent
+
+
+class Labels(Adapter):
+    def _columns(self, y_true: Any, y_pred: Any) -> Columns:
+        coded = to_coded(y_pred, "y_pred")
+        if coded.values is None:
+            return y_true, coded.codes, None
+        coded = Coded(coded.codes, [None if is_absent(value) else value for value in coded.values])
+        return y_true, coded, coded.equals(None) if coded.may_be_missing else None
+
+
+class Counted(Labels):
+    """Whatever counts into a ConfusionMatrix that refuses missing labels."""
+
+    def __init__(self, cm: "ConfusionMatrix | None" = None) -> None:
+        self.accumulator = _matrix(cm)
+
+    # Trying first spares the common row any test: the matrix refuses an absent prediction, unchanged.
+    def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
+        """Count one prediction, unless it is None or {}."""
+        try:
+            self.accumulator.update(y_true, y_pred, w)
+        except (TypeError, ValueError):
+            if not is_absent(y_pred):
+                raise
+
+    def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
+        """Undo the `update` that had these arguments."""
+        if not is_absent(y_pred):
+            self.accumulator.revert(y_true, y_pred, w)
+
+    @property
+    def cm(self) -> "ConfusionMatrix":
+        """These counts as River's kind of confusion matrix. Give it as `cm` to share them."""
+        view = ConfusionMatrix()
+        view.accumulator = self.accumulator
+        return view
+
+    def _get_params(self) -> dict[str, Any]:
+        """River clones from these, and a clone shares no counts."""
+        return {name: None if name == "cm" else value for name, value in super()._get_params().items()}
+
+
+def _matrix(cm: Any, pos_label: Label | None = None) -> Any:
+    if cm is None:
+        return confusion.ConfusionMatrix(pos_label=pos_label)
+    if not isinstance(cm, ConfusionMatrix):
+        raise TypeError(
+            f"cm is a {quoted(type(cm))}, whose counts cannot be shared here; give a "
+            "stream_metrics.river.ConfusionMatrix, or feed an accumulator with as_metric."
+        )
+    return cm.accumulator
+
+
+class Valued(Counted):
+    """A class statement names what `get` reads: ``reads="macro_f1"``."""
+
+    _metric: ClassVar[Metric]
+    _average: ClassVar[str]
+
+    def __init_subclass__(cls, reads: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if reads:
+            name, implied = split_name(reads)
+            cls._metric, cls._average = METRICS[name], implied.get("average", "binary")
+            average = f", {cls._average} average" if implied else ""
+            cls.__doc__ = cls.__doc__ or f"{cls._metric.title}{average}. {cls._metric.meaning}"
+            if cls._metric.bounds[1] > 1:
+                cls._fmt = ",.6f"
+
+    def __init__(self, cm: "ConfusionMatrix | None" = None) -> None:
+        super().__init__(cm)
+        self._find_shortcut()
+
+    def get(self) -> float:
+        """The value now, or 0.0 where it is undefined."""
+        value: float | None = self.accumulator._quick(self._terms, self._over)
+        return defined(self._read()) if value is None else value
+
+    @property
+    def bigger_is_better(self) -> bool:
+        return self._metric.bigger_is_better
+
+    def _read(self, **options: Any) -> float:
+        if self._metric.per_class:
+            options["average"] = self._average
+        if self._metric.needs:
+            options[self._metric.needs] = getattr(self, self._metric.needs)
+        return float(getattr(self.accumulator, self._metric.name)(**options))
+
+    def _find_shortcut(self) -> None:
+        # On the instance, where Python finds them sooner than on the class.
+        self._terms, self._over = self._metric.terms, self._average
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_terms", "_over")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
+        self._find_shortcut()
+
+
+class MultiClass(Valued, MultiClassMetric):
+    """A metric of the whole matrix, or an average over its classes."""
+
+
+class Binary(Valued, BinaryMetric):
+    """A metric of the class `pos_val` against the rest."""
+
+    def __init__(self, cm: "ConfusionMatrix | None" = None, pos_val: Any = True) -> None:
+        self.accumulator = _matrix(cm, required_label(pos_val, "pos_val"))
+        self._pos_val = pos_val
+        self._find_shortcut()
+
+    @property
+    def pos_val(self) -> Any:
+        return self._pos_val
+
+    def _read(self, **options: Any) -> float:
+        return super()._read(pos_label=None if self._terms else self._pos_val)
+
+    def _find_shortcut(self) -> None:
+        super()._find_shortcut()
+        if self.accumulator._pos_label != as_label(self._pos_val):
+            self._terms = None  # The shortcut knows only the shared matrix's own positive label.
+
+
+class MultiClassFBeta(MultiClass):
+    def __init__(self, beta: float, cm: "ConfusionMatrix | None" = None) -> None:
+        fbeta_metric(beta)  # Refuses a bad beta now, not at the first read.
+        super().__init__(cm)
+        self.beta = beta
+
+
+class ConfusionMatrix(Counted, theirs.ConfusionMatrix):
+    """River's confusion matrix, read as ``cm[true][pred]``. `classes` are printed even before they occur."""
+
+    def __init__(self, classes: Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self._shown = [] if classes is None else [required_label(c, "one of classes") for c in classes]
+
+    @property
+    def classes(self) -> list[Label]:
+        return list(self.accumulator.labels)
+
+    @property
+    def n_samples(self) -> int:  # type: ignore[override]
+        return int(self.accumulator.n)
+
+    @property
+    def total_weight(self) -> float:  # type: ignore[override]
+        return float(self.accumulator.total_weight)
+
+    @property
+    def total_true_positives(self) -> float:
+        return sum(map(self.true_positives, self.classes))
+
+    @property
+    def data(self) -> dict[Any, dict[Any, float]]:  # type: ignore[override]
+        return defaultdict(lambda: defaultdict(float), {label: self[label] for label in self.classes})
+
+    @property
+    def sum_row(self) -> dict[Any, float]:  # type: ignore[override]
+        return defaultdict(float, {label: self.support(label) for label in self.classes})
+
+    @property
+    def sum_col(self) -> dict[Any, float]:  # type: ignore[override]
+        predicted = {
+            label: self.true_positives(label) + self.false_positives(label) for label in self.classes
+        }
+        return defaultdict(float, predicted)
+
+    def __getitem__(self, true: Any) -> dict[Any, float]:
+        row = {pred: float(self.accumulator[true, pred]) for pred in self.classes}
+        return defaultdict(float, {pred: weight for pred, weight in row.items() if weight})
+
+    def support(self, label: Any) -> float:
+        return self.true_positives(label) + self.false_negatives(label)
+
+    def true_positives(self, label: Any) -> float:
+        return float(self._counts(label).tp)
+
+    def false_positives(self, label: Any) -> float:
+        return float(self._counts(label).fp)
+
+    def false_negatives(self, label: Any) -> float:
+        return float(self._counts(label).fn)
+
+    def true_negatives(self, label: Any) -> float:
+        return float(self._counts(label).tn)
+
+    def __repr__(self) -> str:
+        matrix = self.accumulator.copy()
+        labels = sorted({*matrix.labels, *self._shown}, key=lambda label: (isinstance(label, str), label))
+        names = [str(label) for label in labels]
+        columns = [[f"{round(matrix[true, pred], 6):,}" for true in labels] for pred in labels]
+        return print_table(["", *names], [names, *columns]) if labels else ""
+
+    def _counts(self, label: Any) -> Counts:
+        with self.accumulator._lock:
+            return Counts(*map(from_units, self.accumulator._against_rest(required_label(label, "label"))))
+
+    def _get_params(self) -> dict[str, Any]:
+        return {"classes": self._shown or None}
