@@ -25,6 +25,9 @@ class Accumulator(Mergeable):
     # What a row must bring besides its labels: a key for each of these names, and a time.
     _slice_names: tuple[str, ...] = ()
     _timed = False
+    # Whether equal rows may come as one with its repeats, and within how long their times count as equal.
+    _takes_repeats = False
+    _grain = 0
 
     @property
     @abstractmethod
@@ -70,7 +73,7 @@ class Accumulator(Mergeable):
     def _add_batch(self, batch: Batch) -> None: ...
 
     def _add_repeated(self, y_true: Any, y_pred: Any, repeats: Any, at: Any = None, by: Any = None) -> None:
-        """Count unweighted rows that each occur `repeats` times. The leaf must be a ConfusionMatrix."""
+        """Count unweighted rows that each occur `repeats` times. See `_takes_repeats`."""
         batch = self._batch(y_true, y_pred, None, at, by)
         batch.repeats = np.ascontiguousarray(repeats, np.int64)
         batch.check_lengths()

@@ -1,6 +1,7 @@
 """The confusion matrix: one true and one predicted label a row."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from numbers import Integral
 from typing import Any, Self
@@ -12,7 +13,8 @@ from .._counting.backend import Cells, Shortcuts
 from .._counting.batch import Batch
 from .._counting.columns import read_labels
 from .._counting.containers import to_array
-from .._counting.errors import listed, quoted
+from .._counting.errors import BadRow, listed, quoted
+from .._counting.grouping import grouped_by_polars
 from .._counting.labels import Label, as_label, check_declared, required_label
 from .._counting.pairs import count_pairs
 from .._counting.table import Table
@@ -39,6 +41,8 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
     >>> cm.sensitivity(), cm.precision(), cm["fraud", "ok"]
     (0.5, 1.0, 1)
     """
+
+    _takes_repeats = True
 
     def __init__(
         self, labels: Iterable[Any] | None = None, *, pos_label: Any = None, missing: Missing = "raise"
@@ -170,6 +174,12 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
             admit(y_true)
             admit(y_pred)
         self._add_cell(y_true, y_pred, sign, sign * units)
+
+    def _update_many(self, y_true: Any, y_pred: Any, w: Any) -> None:
+        if w is None and (pairs := grouped_by_polars(y_true, y_pred)):
+            with suppress(BadRow):
+                return self._add_repeated(*pairs)
+        super()._update_many(y_true, y_pred, w)
 
     def _count_batch(self, batch: Batch) -> None:
         table = count_pairs(batch)

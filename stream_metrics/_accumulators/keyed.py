@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -82,6 +83,9 @@ class Keyed(Wrapper[A], Generic[K, A]):
         """Row i goes to ``keys[codes[i]]``."""
         self._check_new_keys([key for key in keys if key not in self._parts])
         fresh = {key: self._template.empty() for key in keys}
+        # Columns that the parts have no use for are not carried along.
+        by = {name: batch.by[name] for name in self._template._slice_names}
+        batch = replace(batch, at=batch.at if self._template._timed else None, by=by)
         for part, rows in zip(fresh.values(), batch.split(codes, len(keys)), strict=True):
             part._add_batch(rows)
         self._take(fresh)

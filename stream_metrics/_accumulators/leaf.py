@@ -75,7 +75,7 @@ class Leaf(Accumulator):
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None) -> None:
         """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each."""
-        self._add_batch(self._batch(y_true, y_pred, w))
+        self._update_many(y_true, y_pred, w)
 
     def get(self, name: str, **options: Any) -> Any:
         """A metric by any of its names. ``"macro_f1"`` is short for ``"f1", average="macro"``."""
@@ -99,6 +99,9 @@ class Leaf(Accumulator):
                 self._weightless += sign
             else:
                 self._count_row(true, pred, weight, sign)
+
+    def _update_many(self, y_true: Any, y_pred: Any, w: Any) -> None:
+        self._add_batch(self._batch(y_true, y_pred, w))
 
     def _add_row(self, row: Row) -> None:
         self.update(row.y_true, row.y_pred, row.w)

@@ -34,6 +34,7 @@ class Rolling(Wrapper[A], kind="Rolling"):
         if template._settled() is not template:
             raise ValueError("One Rolling cannot hold another; keep the one with the smaller size.")
         self._size = as_size(size, "size")
+        self._takes_repeats = False
         # Rows once skipped stay held under any policy, so the running count must take them.
         self._lenient: A = from_dict(self._template.to_dict(), "skip")
         self._clear()

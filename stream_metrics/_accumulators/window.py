@@ -1,5 +1,6 @@
 """One accumulator for each step of event time."""
 
+import math
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
@@ -51,6 +52,7 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
         super().__init__(template)
         self._timed = True
         self._step, self._max_future = as_duration(step, "step"), as_duration(max_future, "max_future")
+        self._grain = math.gcd(self._grain, self._step)
         self._steps = None
         if span is not None:
             self._steps, rest = divmod(as_duration(span, "span"), self._step)

@@ -1,6 +1,7 @@
 """What every wrapper shares: a template, and rows that bring a time and slice keys."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from .._counting.batch import Batch, Row
 from .._counting.coded import Coded
 from .._counting.columns import read_labels
-from .._counting.errors import listed, quoted
+from .._counting.errors import BadRow, listed, quoted
+from .._counting.grouping import grouped
 from .._counting.labels import Label, as_label
 from .._counting.times import as_time, now, read_times
 from .._counting.weights import as_weight
@@ -32,6 +34,7 @@ class Wrapper(Accumulator, Generic[A]):
         if self._depth > DEEPEST:
             raise ValueError(f"Wrappers nest {DEEPEST} deep at most; give one Sliced several names in by.")
         self._template = template.empty()
+        self._takes_repeats, self._grain = template._takes_repeats, template._grain
         self._missing, self._slice_names, self._timed = (
             template._missing,
             template._slice_names,
@@ -60,7 +63,11 @@ class Wrapper(Accumulator, Generic[A]):
         With several slice names, `by` is a data frame or a dict of columns.
         """
         batch = self._batch(y_true, y_pred, w, at, by)
+        shrunk = grouped(batch, self._grain) if self._takes_repeats else None
         with self._lock:
+            if shrunk is not None:
+                with suppress(BadRow):
+                    return self._add_batch(shrunk)
             self._add_batch(batch)
 
     def _row(self, y_true: Any, y_pred: Any, w: Any, at: Any, by: Any) -> Row:

@@ -31,9 +31,17 @@ cdef class Guard:
         self.lock.release()
 
 
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void* address)
+
+
+cdef inline uint32_t home(Class* row, int32_t pred) noexcept:
+    return <uint64_t>(<uint32_t>pred * 0x9E3779B9U) * row.slots >> 32
+
+
 cdef inline Cell* find(Class* row, int32_t pred) noexcept:
     """The slot that holds this cell, or the unused one where it would go."""
-    cdef uint32_t slot = <uint64_t>(<uint32_t>pred * 0x9E3779B9U) * row.slots >> 32
+    cdef uint32_t slot = home(row, pred)
     while row.cells[slot].key and row.cells[slot].key != pred + 1:
         slot = slot + 1 if slot + 1 < row.slots else 0
     return &row.cells[slot]
@@ -106,6 +114,9 @@ cdef class Cells:
         cdef u128 units
         cdef Class* row
         for i in range(size):
+            if i + 24 < size:
+                row = &self.classes[codes[true[i + 24]]]
+                prefetch(row.cells + home(row, codes[pred[i + 24]]))
             row = &self.classes[codes[true[i]]]
             if not row.slots:
                 # Tables mostly come a row at a time, so a new row can be sized once.

@@ -26,8 +26,8 @@ class Coded:
         return Coded(self.codes[rows], self.values)
 
     def tolist(self) -> list[Any]:
-        codes, values = self.distinct()
-        return [values[code] for code in codes.tolist()]
+        codes: list[int] = self.codes.astype(np.int64, copy=False).tolist()
+        return codes if self.values is None else [self.values[code] for code in codes]
 
     def distinct(self) -> tuple[NDArray[np.int32], list[Any]]:
         """Codes into a list of just the values that occur, in order of first appearance."""

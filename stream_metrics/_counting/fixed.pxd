@@ -15,11 +15,14 @@ cdef inline u128 join_limbs(uint64_t low, uint64_t high) noexcept nogil:
 
 
 cdef inline u128 to_units(double weight) noexcept nogil:
-    """For weights in [0, 2**63). Shifting the float's own bits is exact, and has no branch to mispredict."""
+    """For weights in [0, 2**63). Shifting the float's own bits is exact."""
     cdef uint64_t bits
     memcpy(&bits, &weight, 8)
-    cdef uint64_t shift = 1085 - (bits >> 52 & 0x7FF)
-    return join_limbs(0, (bits << 11 | 1ULL << 63) >> 1) >> (shift if shift < 127 else 127)
+    cdef uint64_t digits = bits & 0xFFFFFFFFFFFFFULL | 1ULL << 52
+    cdef int shift = <int>(bits >> 52 & 0x7FF) - 1011
+    if <unsigned>shift < 64:  # Nearly all weights, and a product is quicker than a shift of 128 bits.
+        return <u128>digits * (1ULL << shift)
+    return <u128>digits << shift if shift > 0 else digits >> -shift if shift > -64 else 0
 
 
 cdef inline double to_double(u128 units) noexcept nogil:

@@ -18,49 +18,66 @@ ctypedef struct Weighed:
 
 
 def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weights, Py_ssize_t widest):
-    cdef Py_ssize_t done = 0, size = true.shape[0], side = 2, needed
-    cdef const double* w = NULL
-    cdef uint64_t[:, :, ::1] counters
-    if weights is not None:
-        w = &weights[0]
-    square = np.zeros((side, side, 1 if w == NULL else 3), np.uint64)
+    cdef Py_ssize_t done = 0, size = true.shape[0], side = 2
+    cdef uint64_t[:, :, ::1] wide = np.zeros((side, side, 1 if weights is None else 3), np.uint64)
+    cdef uint8_t[:, ::1] narrow = np.zeros((side, side), np.uint8)
     while True:
-        counters = square
         with nogil:
-            if code_t is uint8_t:
-                if side == 2 and w == NULL:
-                    done = count_booleans(&true[0], &pred[0], size, &counters[0, 0, 0])
-            done = count_while_inside(&true[0], &pred[0], w, done, size, &counters[0, 0, 0], side)
+            if weights is not None:
+                done = weigh(&true[0], &pred[0], &weights[0], done, size, <Weighed*>&wide[0, 0, 0], side)
+            else:
+                if code_t is uint8_t and side == 2:
+                    done = count_booleans(<uint8_t*>&true[0], <uint8_t*>&pred[0], size, &wide[0, 0, 0])
+                done = count(&true[0], &pred[0], done, size, &narrow[0, 0], &wide[0, 0, 0], side)
         if done == size:
-            break
+            return filled_cells(narrow, wide)
         # The square grows as codes turn up, which saves a pass to find the largest.
         if min(true[done], pred[done]) < 0 or max(true[done], pred[done]) >= widest:
             return None
-        needed = max(true[done], pred[done]) + 1
-        grown = 1 << int(needed - 1).bit_length()
-        smaller, square = square, np.zeros((grown, grown, square.shape[2]), np.uint64)
-        square[:side, :side] = smaller
-        side = grown
-    return filled_cells(counters)
+        side = 1 << int(max(true[done], pred[done])).bit_length()
+        narrow, wide = enlarged(narrow.base, side), enlarged(wide.base, side)
 
 
-cdef Py_ssize_t count_while_inside(
-    const code_t* true, const code_t* pred, const double* weights,
-    Py_ssize_t row, Py_ssize_t size, uint64_t* counters, uint64_t side,
+cdef enlarged(square, side):
+    larger = np.zeros((side, side, *square.shape[2:]), square.dtype)
+    larger[:len(square), :len(square)] = square
+    return larger
+
+
+cdef Py_ssize_t count(
+    const code_t* true, const code_t* pred, Py_ssize_t row, Py_ssize_t size,
+    uint8_t* narrow, uint64_t* wide, uint64_t side,
 ) noexcept nogil:
-    """Stop at the first row outside the square, whose side is a power of two."""
+    """Stop at the first row outside the square, whose side is a power of two.
+
+    In a large square, counters of one byte stay in the cache; each carries into a wide one when it wraps.
+    """
     cdef uint64_t t, p
-    cdef Weighed* cell
     while row < size:
         t, p = true[row], pred[row]
         if t | p >= side:
             break
-        if weights == NULL:
-            counters[t * side + p] += 1
+        if side <= 128:
+            wide[t * side + p] += 1
         else:
-            cell = <Weighed*>counters + t * side + p
-            cell.rows += 1
-            cell.units += to_units(weights[row])
+            narrow[t * side + p] += 1
+            if narrow[t * side + p] == 0:
+                wide[t * side + p] += 256
+        row += 1
+    return row
+
+
+cdef Py_ssize_t weigh(
+    const code_t* true, const code_t* pred, const double* weights, Py_ssize_t row, Py_ssize_t size,
+    Weighed* cells, uint64_t side,
+) noexcept nogil:
+    cdef uint64_t t, p
+    while row < size:
+        t, p = true[row], pred[row]
+        if t | p >= side:
+            break
+        cells[t * side + p].rows += 1
+        cells[t * side + p].units += to_units(weights[row])
         row += 1
     return row
 
@@ -88,26 +105,23 @@ cdef Py_ssize_t count_booleans(
     return start
 
 
-cdef tuple filled_cells(uint64_t[:, :, ::1] counters):
-    cdef Py_ssize_t t, p, filled = 0, side = counters.shape[0]
-    cdef bint weighted = counters.shape[2] > 1
-    for t in range(side):
-        for p in range(side):
-            filled += counters[t, p, 0] != 0
-    columns, weight = np.empty((3, filled), np.int64), np.empty((filled, 2), np.uint64) if weighted else None
+cdef tuple filled_cells(uint8_t[:, ::1] narrow, uint64_t[:, :, ::1] wide):
+    cdef Py_ssize_t t, p, filled = 0, side = narrow.shape[0]
+    cdef bint weighted = wide.shape[2] > 1
+    columns = np.empty((3, side * side), np.int64)
+    weight = np.empty((side * side, 2), np.uint64) if weighted else None
     cdef int64_t[:, ::1] out = columns
     cdef uint64_t[:, ::1] limbs = weight
     cdef u128 units
-    filled = 0
     for t in range(side):
         for p in range(side):
-            if counters[t, p, 0]:
-                out[0, filled], out[1, filled], out[2, filled] = t, p, counters[t, p, 0]
-                if weighted:
-                    units = (<Weighed*>&counters[t, p, 0]).units
-                    limbs[filled, 0], limbs[filled, 1] = <uint64_t>units, <uint64_t>(units >> 64)
-                filled += 1
-    return columns[0], columns[1], columns[2], weight
+            # Every cell is written and an empty one overwritten, which costs less than a branch.
+            out[0, filled], out[1, filled], out[2, filled] = t, p, wide[t, p, 0] + narrow[t, p]
+            if weighted:
+                units = (<Weighed*>&wide[t, p, 0]).units
+                limbs[filled, 0], limbs[filled, 1] = <uint64_t>units, <uint64_t>(units >> 64)
+            filled += out[2, filled] != 0
+    return *columns[:, :filled], weight[:filled] if weighted else None
 
 
 def factorize(const int64_t[::1] values):

@@ -142,7 +142,7 @@ cdef class Shortcuts:
                 for row in range(size):
                     cells.bump(true[row], pred[row], 1, join_limbs(0, 1))
                 return
-        self._add_batch(self._batch(y_true, y_pred, w))
+        self._update_many(y_true, y_pred, w)
 
     def _quick(self, bytes terms, average):
         cdef Cells cells = self._cells

@@ -56,7 +56,10 @@ def check_weights(weights: Floats) -> bool:
     """Apply `as_weight` to a column, and say whether any weight is 0."""
     if not len(weights):
         return False
-    least, total = weights.min(), weights.sum()
+    # In blocks, so that the second look at each finds it in the cache.
+    blocks = (weights[start : start + 65_536] for start in range(0, len(weights), 65_536))
+    lows, sums = zip(*((block.min(), block.sum()) for block in blocks), strict=True)
+    least, total = min(lows), sum(sums)
     if not (least >= SMALLEST and total < LIMIT):
         row = np.argmin(_in_range(weights))
         try:
