@@ -1,0 +1,112 @@
+"""The loop of `watch`: read, count, and now and then save and show."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from .._reporting.text import one_line, renderable
+from .follow import GrowingFile, Pipe, Position
+from .states import halves
+from .terminal import note
+from .watch import Watch
+
+_POLL_SECONDS = 0.05
+
+
+def follow(
+    watch: Watch,
+    path: str,
+    position: Position,
+    checkpoint: str | None,
+    interval: float,
+    once: bool,
+    now: bool,
+) -> None:
+    is_file = path != "-" and (os.path.isfile(path) or not os.path.exists(path))
+    source = GrowingFile(path, position) if is_file else Pipe(path)
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda caught, _: signals.append(caught))
+    said: set[str] = set()
+    due, unsaved, done = 0.0, True, False
+    with _display(watch) as show:
+        while not done:
+            if lines := source.read():
+                _take(watch, lines, source.starts_file)
+            unsaved |= bool(lines)
+            done = bool(signals) or (source.ended and (once or not is_file))
+            if done or time.monotonic() >= due:
+                for half in halves(watch.state) if now else ():
+                    half.advance()
+                if checkpoint and unsaved:
+                    watch.save(checkpoint, source.position)
+                for text in _news(watch) if unsaved else ():
+                    if text not in said:
+                        said.add(text)
+                        note(text)
+                show()
+                due, unsaved, watch.bad_lines_at_update = time.monotonic() + interval, False, watch.bad_lines
+            if not lines and not done and (source.ended or not is_file):
+                time.sleep(_POLL_SECONDS)
+    for text in watch.left_out():
+        note(text)
+    if source.waiting.strip():
+        note("The last line has no line end yet, so it is not counted.")
+
+
+def _take(watch: Watch, lines: bytes, starts_file: bool) -> None:
+    try:
+        watch.take(lines, starts_file)
+    except ValueError as error:
+        raise ValueError(f"{watch.name}: {error}") from None
+
+
+def _news(watch: Watch) -> Iterator[str]:
+    yield from watch.doubts()
+    if watch.fired and (alarm := watch.alarm_options):
+        side = "below" if alarm["below"] is not None else "above"
+        yield f"ALARM: {alarm['metric']} is {side} {alarm[side]}."
+
+
+@contextmanager
+def _display(watch: Watch) -> Iterator[Callable[[], None]]:
+    """A table in place on a terminal; elsewhere, a line whenever it has changed."""
+
+    def status() -> str:
+        alarm = [f"alarm={'FIRED' if watch.fired else 'quiet'}"] if watch.alarm_options else []
+        return " ".join([f"bad_lines={watch.bad_lines}", *alarm])
+
+    if sys.stdout.isatty():
+        from rich.console import Group
+        from rich.live import Live
+        from rich.text import Text
+
+        with Live(auto_refresh=False) as live:
+            yield lambda: live.update(Group(Text(status(), "bold"), renderable(watch.state)), refresh=True)
+        return
+    last = ""
+
+    def print_line() -> None:
+        nonlocal last
+        if (line := f"{one_line(watch.state)} {status()}") != last:
+            print(last := line, flush=True)
+
+    yield print_line
+
+
+def serve(watch: Watch, host: str, port: int, model: str) -> None:
+    from ..prometheus import Collector  # It names the extra to install, so it goes first.
+
+    from prometheus_client import CollectorRegistry, start_http_server  # isort: skip
+
+    registry = CollectorRegistry()
+    alarm = {f"{model}-alarm": lambda: watch.alarm} if watch.alarm_options else {}
+    registry.register(Collector({model: lambda: watch.state, **alarm}))
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except OSError as error:
+        raise ValueError(f"Cannot serve on {host}:{port}: {error.strerror}. Choose another --port.") from None
+    note(f"Serving metrics at http://{host}:{server.server_port}/metrics")

@@ -1,0 +1,120 @@
+"""Saved states, merged one at a time."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import stream_metrics as sm
+
+from .._accumulators.mergeable import Mergeable
+from .._counting.errors import listed, quoted
+from . import cells
+from .terminal import note
+
+CHECKPOINT_VERSION = 1
+_ALIKE = "report every shard with the same options"
+
+
+def check_distinct(paths: Sequence[str]) -> None:
+    seen: dict[object, str] = {}
+    for path in paths:
+        status = os.fstat(0) if path == "-" else os.stat(path)
+        if (identity := (status.st_dev, status.st_ino)) in seen:
+            raise ValueError(
+                f"{seen[identity]} and {path} are one file, which would count twice; name it once."
+            )
+        seen[identity] = path
+
+
+def merge_files(paths: Sequence[str]) -> Any:
+    """Shards whose labels all looked like numbers join the others as text, as they would in the whole log."""
+    check_distinct(paths)
+    totals: dict[bool, tuple[str, Any]] = {}
+    for path in paths:
+        state = _load(path)
+        if (kind := has_text_labels(state)) in totals:
+            _merge(*totals[kind], path, state)
+        else:
+            totals[kind] = path, state
+    if len(totals) == 1:
+        return totals.popitem()[1][1]
+    (text_path, total), (path, numbers) = totals[True], totals[False]
+    numeric = _labels(numbers)
+    for text in _labels(total):
+        if cells.is_whole(text) and (n := int(cells.number_in(text) or 0)) in numeric and text != str(n):
+            raise ValueError(
+                f"{text_path} and {path} cannot be merged: one has the text {quoted(text)} and the other the "
+                f"number {n}, whose spelling is lost. Report each shard with --text-labels."
+            )
+    _merge(text_path, total, path, with_text_labels(numbers))
+    if numeric:
+        note(
+            f"{text_path} has text labels, so the numbers of {path} and its like were taken as the text "
+            f"{listed([str(n) for n in sorted(numeric)], 3)}. If spelt otherwise, use --text-labels."
+        )
+    return total
+
+
+def _load(path: str) -> Any:
+    with open(path, "rb") as file:
+        is_checkpoint = os.path.isfile(path) and file.read(13) == b'{"checkpoint"'
+    state = read_checkpoint(path)["state"] if is_checkpoint else sm.load(path, missing="skip")
+    if not isinstance(state, Mergeable):
+        raise ValueError(
+            f"{path} holds a saved {type(state).__name__}, which has no counts to show or merge."
+        )
+    return state
+
+
+def read_checkpoint(path: str) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            saved = dict(json.load(file))
+        if saved["checkpoint"] != CHECKPOINT_VERSION:
+            raise ValueError(f"its version is {quoted(saved['checkpoint'])}; upgrade stream_metrics")
+        return saved | {"state": sm.from_dict(saved["state"], missing="skip")}
+    except (KeyError, RecursionError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{path} cannot be read as a checkpoint ({error}). Restore it, or name a new one."
+        ) from None
+
+
+def _merge(first_path: str, total: Any, path: str, state: Any) -> None:
+    try:
+        total.merge(state)
+    except (TypeError, ValueError) as error:
+        cause = str(error).replace("build every shard from one template with empty()", _ALIKE)
+        raise ValueError(f"{path} does not fit {first_path}. {cause}") from None
+
+
+def halves(state: Any) -> list[Any]:
+    return [state.matrix, state.scores] if isinstance(state, sm.Evaluation) else [state]
+
+
+def rows_taken(state: Any) -> int:
+    return int(halves(state)[0]._rows)
+
+
+def _labels(state: Any) -> set[Any]:
+    return {label for half in halves(state) for _, leaf in half._leaves() for label in leaf.labels}
+
+
+def has_text_labels(state: Any) -> bool:
+    half = halves(state)[0]
+    label = half._any_label()
+    return isinstance(getattr(half._leaf, "_pos_label", None) if label is None else label, str)
+
+
+def with_text_labels(state: Any) -> Any:
+    def respelt(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: respelt(inner, name) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [respelt(inner, key) for inner in value]
+        return str(value) if key in ("labels", "pos_label") and value is not None else value
+
+    # Not through from_dict, which expects the labels in order: as text, 10 comes before 2.
+    twin = sm.from_dict(respelt(state.empty().to_dict()), missing="skip")
+    twin._restore(respelt(state._counts()))
+    return twin

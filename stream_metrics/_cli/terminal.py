@@ -1,0 +1,18 @@
+"""Notes and errors, which go to standard error."""
+
+import re
+import sys
+
+from .._reporting.safe import printable
+
+
+def note(text: str) -> None:
+    # The library's messages name its arguments; here the same things are options.
+    text = re.sub(r"\b(pos_label|max_slices|false_alarm)\b=?", _as_option, text)
+    text = text.replace(", or raise max_future", "")
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _as_option(argument: re.Match[str]) -> str:
+    value_follows = argument[0].endswith("=") and argument.string[argument.end() :][:1] not in ",.;"
+    return "--" + argument[1].replace("_", "-") + " " * value_follows

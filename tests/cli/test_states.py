@@ -1,0 +1,109 @@
+"""`report --save`, `merge`, `show` and `demo`."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import stream_metrics as sm
+
+
+def save_shards(report, shards, options):
+    for i, rows in enumerate(shards):
+        report("y,p,s,c,t\n" + rows, options)
+        os.rename("state.json", f"{i}.json")
+    return [f"{i}.json" for i in range(len(shards))]
+
+
+@pytest.mark.parametrize(
+    "options", ["--pred p", "--pred p --score s --pos-label 2 --by c --time t --every 1d --weight s"]
+)
+def test_shards_merge_to_the_whole_log_though_some_have_only_numbers(report, run, options):
+    shards = [
+        "2,10,0.9,FR,2024-01-01\n10,10,0.3,7,2024-01-02\n",
+        "",
+        "X,2,0.1,FR,2024-01-01\n",
+        "2,2,1,7,2024-01-03\n",
+    ]
+    whole = report("y,p,s,c,t\n" + "".join(shards), f"--true y {options}")
+    names = save_shards(report, shards, f"--true y {options}")
+    for order in (names, names[::-1]):
+        assert "taken as the text" in run("merge -o all.json", *order).err
+        assert sm.load("all.json") == whole.state
+        assert json.loads(run("show --format json", *order).out) == whole.json
+
+
+def test_a_lost_spelling_stops_the_merge(report, run):
+    names = save_shards(report, ["011,11,,,\n", "X,011,,,\n"], "--true y --pred p")
+    done = run("merge -o all.json", *names)
+    assert done.code == 2 and "--text-labels" in done.err and not Path("all.json").exists()
+
+
+def test_states_that_do_not_fit_are_both_named(run):
+    sm.save(sm.ConfusionMatrix(), "a.json")
+    sm.save(sm.Sliced(sm.ConfusionMatrix(), by="c"), "b.json")
+    done = run("show a.json b.json")
+    assert done.code == 2 and "a.json" in done.err and "b.json" in done.err
+
+
+@pytest.mark.parametrize("other", ["a.json", "./a.json", "link.json"])
+def test_one_file_named_twice(run, other):
+    sm.save(sm.ConfusionMatrix(), "a.json")
+    os.link("a.json", "link.json")
+    done = run("merge a.json -o all.json", other)
+    assert done.code == 2 and "count twice" in done.err
+
+
+def test_show_takes_the_positive_label_and_costs(report, run):
+    report("y,p\n2,2\n2,3\n3,3\n")
+    assert json.loads(run("show state.json --format json --pos-label 2").out)["metrics"]["recall"] == 0.5
+    assert run("show state.json --pos-label 7").code == 2
+    assert "cost" in run("show state.json --pos-label 2 --cost-fp 1 --cost-fn 20").out.lower()
+
+
+def test_other_files_are_no_states(run):
+    Path("log.csv").write_text("y,p\n1,1\n")
+    sm.save(sm.Alarm("recall", below=0.8), "alarm.json")
+    assert "not a state file" in run("show log.csv").err
+    assert "no counts" in run("show alarm.json").err
+
+
+def test_save_never_overwrites_the_log(run):
+    Path("log.csv").write_text("y,p\n1,1\n")
+    assert run("report log.csv --true y --pred p --save ./log.csv").code == 2
+    assert Path("log.csv").read_text() == "y,p\n1,1\n"
+
+
+def test_a_log_without_rows_is_an_error_unless_it_is_a_shard(run):
+    Path("log.csv").write_text("y,p\n")
+    assert "no rows" in run("report log.csv --true y --pred p").err
+    assert run("report log.csv --true y --pred p --save state.json").code == 0
+
+
+def test_the_demo_counts_every_site(run):
+    report = json.loads(run("demo --format json").out)
+    assert report["rows"] == 1250 and 0.85 < report["metrics"]["accuracy"] < report["metrics"]["roc_auc"] < 1
+
+
+def test_report_needs_none_of_the_large_packages():
+    Path("log.csv").write_text("y,p,s,t\n1,1,0.5,2024-01-01\n0,1,0.6,2024-01-02\n")
+    script = "import sys; sys.modules.update(dict.fromkeys(['pandas', 'pyarrow', 'river', 'scipy.stats']))\n"
+    script += "from stream_metrics._cli.main import main; main()"
+    options = [
+        "report",
+        "log.csv",
+        "--true",
+        "y",
+        "--pred",
+        "p",
+        "--score",
+        "s",
+        "--time",
+        "t",
+        "--every",
+        "1d",
+    ]
+    subprocess.run([sys.executable, "-c", script, *options], check=True, capture_output=True)

@@ -1,0 +1,237 @@
+"""`watch`, against real files, pipes and processes."""
+
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import stream_metrics as sm
+from stream_metrics._cli import follow, watch
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+OPTIONS = "--true y --pred p --checkpoint saved.json"
+
+
+def append(text, name="log.csv"):
+    with open(name, "ab") as file:
+        file.write(text.encode() if isinstance(text, str) else text)
+
+
+def saved():
+    checkpoint = json.loads(Path("saved.json").read_text())
+    return sm.from_dict(checkpoint["state"]), checkpoint["bad_lines"]
+
+
+def wait_for(rows):
+    deadline = time.monotonic() + 60
+    while not (os.path.exists("saved.json") and saved()[0].n >= rows):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return saved()[0]
+
+
+@contextmanager
+def watching(options="", log="log.csv"):
+    words = f"-m stream_metrics watch {log} {OPTIONS} --interval 0 {options}".split()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, *words], text=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def once(run):
+    def once(options="", log="log.csv", code=0):
+        done = run(f"watch {log} {OPTIONS} --once {options}")
+        assert done.code == code, done.err
+        return done
+
+    return once
+
+
+def test_it_counts_as_report_does(once, report):
+    options = "--score s --by c --time t --every 1d --pos-label yes"
+    log = 'Export\r\ny;p;s;c;t\r\nyes;no;0,4;"F\r\nR";2024-01-01\r\n;;;;\r\nNA;no;0,1;NA;2024-01-02\r\n'
+    expected = report(log, f"--true y --pred p {options}").state
+    once(options)
+    assert saved() == (expected, 0)
+
+
+def test_half_a_line_waits_for_its_end(once):
+    append("y,p\n1,1\n0,1")
+    assert "no line end" in once().err and saved()[0].n == 1
+    append("0\n")
+    once()
+    assert saved()[0][0, 10] == 1 and saved()[0].n == 2
+
+
+def test_bad_lines_are_counted_and_named(once):
+    append("y,p,t\n1,1,1700000000\n")
+    once(options := "--time t --every 1h")
+    bad = [
+        b"1",
+        b"1,1,1,1",
+        b'1,"1,1700000000',
+        b"1,0.5,1700000000",
+        b"oops,1,1700000000",
+        b"\xff,1,1",
+        b"1,1,2999-01-01",
+    ]
+    append(b"".join(line + b"\n0,0,1700000000\n" for line in bad))
+    done = once(options)
+    assert (saved()[0].n, saved()[1]) == (8, 7) and "bad_lines=7" in done.out
+    assert re.findall(r"line (\d+):", done.err) == ["3", "5", "7", "9", "11", "13", "15"]
+
+
+def test_json_lines_with_late_keys_and_bad_lines(once):
+    append('{"event": "start", "Y": null}\n', "app.log")
+    assert "no column 'p'" in once(log="app.log").err
+    append('Traceback\n{"Y": "a", "p": "b"}\n{"Y": "a\n{"Y": "b", "p": 1}\n', "app.log")
+    once(log="app.log")
+    state, bad_lines = saved()
+    assert (state.labels, state.n, state.skipped, bad_lines) == (["1", "a", "b"], 2, 1, 2)
+
+
+def test_an_endless_line_is_one_bad_line(once, monkeypatch):
+    for module in (follow, watch):
+        monkeypatch.setattr(module, "LONGEST_LINE", 1000)
+    monkeypatch.setattr(follow, "READ_BYTES", 300)
+    append("y,p\n1,1\n" + "x" * 5000)
+    once()
+    append("xx,1\n0,0\n")
+    once()
+    assert (saved()[0].n, saved()[1]) == (2, 1)
+
+
+def test_rotations_while_it_was_stopped(once):
+    append("y,p\n1,1\n")
+    once()
+    append("2,2\n")
+    os.rename("log.csv", "log.csv.2")
+    append("p,y\n4,3\n", "log.csv.1")
+    append("y,p\n9,9\n", "log.csv.3")
+    for age, name in enumerate(["log.csv.1", "log.csv.2", "log.csv.3"], 1):
+        os.utime(name, (0, time.time() - age))
+    append("6,5\n")
+    once()
+    state = saved()[0]
+    assert (state.n, state[2, 2], state[3, 4], state[5, 6]) == (4, 1, 1, 1)
+
+
+def test_truncation_is_seen_even_when_the_log_has_grown_back(once):
+    append("y,p\n1,1\n")
+    once()
+    Path("log.csv").write_text("y,p\n0,0\n0,0\n0,0\n")
+    assert "truncated" in once().err and saved()[0][0, 0] == 3
+
+
+def test_rotation_and_truncation_while_it_runs():
+    append("y,p\n1,1\n")
+    with watching() as process, open("log.csv", "a", buffering=1) as writer:
+        wait_for(1)
+        os.rename("log.csv", "old.csv")
+        Path("log.csv").touch()
+        time.sleep(0.2)
+        writer.write("2,2\n")  # The writer has not reopened its log yet.
+        append("y,p\n3,3\n")
+        wait_for(3)
+        shutil.copy("log.csv", "log.csv.1")
+        append("4,4\n", "log.csv.1")  # Written just before the copy, and not yet read.
+        Path("log.csv").write_text("5,5\n")
+        wait_for(5)
+        process.terminate()
+        assert process.wait(60) == 0
+    assert (saved()[0].labels, saved()[0].n, saved()[1]) == ([1, 2, 3, 4, 5], 5, 0)
+
+
+def test_kills_lose_no_row_and_count_none_twice(once):
+    rng, expected = random.Random(0), sm.ConfusionMatrix()
+    pairs = [(rng.randrange(30), rng.randrange(30)) for _ in range(60_000)]
+    expected.update_many(*zip(*pairs, strict=True))
+    text = "y,p\n" + "".join(f"{y},{p}\n" for y, p in pairs)
+    pieces = [text[start : start + 1001] for start in range(0, len(text), 1001)]
+    for _ in range(4):
+        before = saved()[0].n if os.path.exists("saved.json") else 0
+        append(pieces.pop(0))
+        with watching():
+            wait_for(before + 1)
+            for _ in range(rng.randrange(20, 70)):
+                append(pieces.pop(0))
+                time.sleep(0.002)
+    append("".join(pieces))
+    once()
+    assert saved() == (expected, 0)
+
+
+def test_a_pipe_and_the_port():
+    with watching("--port 0 --model fraud --by c --window 1h --every 1m", log="-") as process:
+        address = re.search(r"http://127\.0\.0\.1:\S+", process.stderr.readline())[0]
+        print("y,p,c\n1,1,FR\n1,0,FR", file=process.stdin, flush=True)
+        wait_for(2)
+        page = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address).read().decode()
+        assert re.search(r'recall.*c="FR".* 0\.5\n', page) and 'model="fraud"' in page
+        process.stdin.write("0,0,DE")
+        process.stdin.close()
+        assert process.wait(60) == 0 and saved()[0].n == 3
+
+
+def test_the_window_ends_at_the_newest_row_or_at_the_clock(once):
+    append("y,p,t\n1,0,2024-01-01\n1,1,2024-01-02\n")
+    once(options := "--time t --window 2h --every 1h")
+    assert (saved()[0].n, saved()[0].expired) == (1, 1)
+    once(options + " --now")
+    assert (saved()[0].n, saved()[0].expired) == (0, 2)
+
+
+def test_the_alarm_sees_a_late_drop_and_stays_fired(once):
+    append("y,p\n" + ("1,1\n" * 19 + "1,0\n") * 200)
+    assert "alarm=quiet" in once(options := "--alarm recall --below 0.9").out
+    append("7,7\n" + "1,1\n" * 4000 + "1,1\n1,0\n" * 100)
+    assert "ALARM: recall is below 0.9" in once(options, code=3).err
+    assert "alarm=FIRED" in once(options, code=3).out
+    assert "alarm=quiet" in once("--alarm recall --below 0.4").out
+
+
+@pytest.mark.parametrize(
+    "options, said",
+    [
+        ("--by p", "was made with --by []"),
+        ("--window 90m --every 1h", "no multiple"),
+        ("--window 1h", "--every"),
+        ("--below 0.5", "--alarm"),
+        ("--alarm mcc --below 0.5", "mcc"),
+        ("--encoding utf-16", "iconv"),
+    ],
+)
+def test_bad_options_leave_the_checkpoint(once, options, said):
+    append("y,p\n1,1\n")
+    once()
+    before = Path("saved.json").read_text()
+    assert said in once(options, code=2).err and Path("saved.json").read_text() == before
+
+
+def test_a_version_1_checkpoint_resumes_and_shows(once, run):
+    shutil.copy(FIXTURES / "watch_checkpoint_v1.json", "saved.json")
+    assert json.loads(run("show saved.json --format json").out)["rows"] == 2
+    append("y,p,c\n1,1,FR\n1,0,DE\nbad\n0,0,FR\n")
+    once("--by c --alarm recall --below 0.8")
+    assert (saved()[0].n, saved()[1]) == (3, 1)
+
+
+@pytest.mark.parametrize("change", [{"checkpoint": 2}, {"position": {"offset": "x"}}, {"line": None}])
+def test_a_newer_or_damaged_checkpoint_is_refused(once, change):
+    append("y,p\n1,1\n")
+    once()
+    Path("saved.json").write_text(json.dumps(json.loads(Path("saved.json").read_text()) | change))
+    assert "saved.json" in once(code=2).err
