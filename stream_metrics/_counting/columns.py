@@ -1,11 +1,10 @@
 """The rules for single values, applied to whole columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .coded import Coded
 from .containers import to_coded, to_column
@@ -42,7 +41,7 @@ def read_numbers(column: Any, name: str) -> Floats:
     return np.array(each_row(array, lambda value: as_number(value, name)), np.float64)
 
 
-def each_row(column: NDArray[Any], rule: Callable[[Any], T]) -> list[T]:
+def each_row(column: Iterable[Any], rule: Callable[[Any], T]) -> list[T]:
     """Apply a rule row by row, for columns that have no quicker way."""
     results: list[T] = []
     try:
