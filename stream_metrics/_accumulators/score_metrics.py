@@ -38,13 +38,18 @@ class ScoreMetrics(Leaf):
         with self._lock:
             return from_units(self._binned.bins.units)
 
+    @property
+    def _weighted(self) -> bool:
+        with self._lock:
+            return self._binned.ranking().unit != ONE
+
     def roc_auc(self) -> float:
         """The area under the ROC curve: the chance that a positive outscores a negative. Ties count half."""
         ranking = self._ranking()
         return curves.roc_auc(ranking.negative, ranking.positive)
 
     def roc_auc_bounds(self) -> tuple[float, float]:
-        """A range that is certain to hold the AUC of the raw rows. It has no width while the bins are exact."""
+        """A range certain to hold the AUC of the raw rows. It has no width while the bins are exact."""
         with self._lock:
             ranking, halves = self._ranking(), (0, 2) if self._binned.bins.level else (1, 1)
         low, high = (curves.roc_auc(ranking.negative, ranking.positive, tie) for tie in halves)
@@ -120,7 +125,7 @@ class ScoreMetrics(Leaf):
         return float(abs(positive - predicted).sum() / weight.sum()) if len(weight) else math.nan
 
     def nearest_threshold(self, threshold: float) -> float:
-        """The threshold itself if its counts are known; if it would split a bin's rows, that bin's nearer end."""
+        """The threshold itself, unless it would split a bin that has rows: then that bin's nearer end."""
         threshold = as_number(threshold, "the threshold") + 0.0
         if math.isnan(threshold):
             raise ValueError("The threshold is nan; give a number, or inf to flag nothing.")
