@@ -38,4 +38,4 @@ def as_text(state: Any, *, pos_label: Any = None) -> str:
 def as_notebook_html(state: Any) -> str:
     from .page import notebook
 
-    return notebook(Summary(state))
+    return notebook(Summary(state, strict=False))

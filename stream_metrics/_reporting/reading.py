@@ -5,14 +5,19 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from threading import RLock
 from typing import Any, NamedTuple
 
 from .._counting.labels import Label
-from .._formulas.averages import AVERAGES
-from .._formulas.metric import METRICS, Metric, split_name
+from .._formulas.averages import AVERAGES, averaged
+from .._formulas.metric import METRICS, Counts, Metric, split_name
 
 Interval = tuple[float, float]
 AVERAGED = ("precision", "recall", "f1")
+_TOP = {f"top_{k}_accuracy": k for k in (1, 2, 5)}
+_CATCHING = RLock()  # Warning filters are global, and threads would restore each other's.
+_QUICK = ("accuracy", "exact_match", "roc_auc")
 
 
 class About(NamedTuple):
@@ -39,7 +44,10 @@ _OTHERS = {
         (0, 1),
         False,
     ),
-    "top_k_accuracy": About("Top-k accuracy", "The share of rows whose class is among the k likeliest."),
+    **{
+        name: About(f"Top-{k} accuracy", f"The share of rows whose true class ranked {k} or better.")
+        for name, k in _TOP.items()
+    },
     "exact_match": About("Exact match (subset accuracy)", "The share of rows with every label right."),
     "hamming_loss": About("Hamming loss", "The share of all yes-or-no calls that were wrong.", (0, 1), False),
     "cost": About("Mean cost", "What the errors cost, per row.", (0, math.inf), False),
@@ -62,7 +70,7 @@ def about(name: str) -> About:
 
 
 def short_title(name: str) -> str:
-    return _short(about(name).title)
+    return "MCC" if name == "mcc" else _short(about(name).title)
 
 
 def _short(title: str) -> str:
@@ -73,10 +81,15 @@ def catalogue(*, per_class: bool) -> list[str]:
     return [name for name, entry in METRICS.items() if entry.per_class == per_class and not entry.needs]
 
 
+def has_quick_interval(name: str) -> bool:
+    """Whether the interval comes from a formula, and not from thousands of simulated matrices."""
+    return bool(METRICS[name].binomial) if name in METRICS and name != "accuracy" else name in _QUICK
+
+
 @contextmanager
 def warnings_as(notes: list[str]) -> Iterator[None]:
     """What the library would warn of belongs in the report, once."""
-    with warnings.catch_warnings(record=True) as caught:
+    with _CATCHING, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
     notes.extend(text for text in dict.fromkeys(str(w.message) for w in caught) if text not in notes)
@@ -107,7 +120,9 @@ class Reading:
             is_matrix = self.has("ConfusionMatrix")
             names["overall"] = catalogue(per_class=False) if is_matrix else ["exact_match", "hamming_loss"]
         if self.has("MulticlassScores"):
-            names["scores"] = ["macro_roc_auc", "weighted_roc_auc", "macro_average_precision", "log_loss"]
+            names["scores"] = ["macro_roc_auc", "weighted_roc_auc", "macro_average_precision"]
+            names["scores"] += [name for name, k in _TOP.items() if k < len(self.scores.labels)]
+            names["scores"] += ["log_loss"] if self.has_probabilities else []
         elif self.scores is not None:
             names["scores"] = ["roc_auc", "average_precision", "ks"]
             names["scores"] += ["log_loss", "brier", "ece"] if self.has_probabilities else []
@@ -120,7 +135,9 @@ class Reading:
         """The few metrics to show where there is little room. The first is the one to rank by."""
         if self.predictions is None:
             return [
-                name for name in self.families()["scores"] if name not in ("ks", "ece", "weighted_roc_auc")
+                name
+                for name in self.families()["scores"]
+                if name not in ("ks", "ece", "weighted_roc_auc", "top_2_accuracy")
             ]
         if self.positive is not None:
             return ["f1", "precision", "recall", "specificity"] + ["roc_auc"] * (self.scores is not None)
@@ -128,17 +145,42 @@ class Reading:
             return ["accuracy", "macro_f1", "mcc"] + ["roc_auc"] * (self.scores is not None)
         return ["exact_match", "micro_f1", "macro_f1", "hamming_loss"]
 
-    @property
+    def cards(self) -> list[str]:
+        """The metrics that the page leads with: two rows of four, where there are as many."""
+        wanted = ["recall", "specificity", "precision", "npv", "f1", "accuracy", "mcc", "roc_auc", "kappa"]
+        wanted += ["exact_match", "hamming_loss", "macro_f1", "macro_precision", "macro_recall"]
+        names = self.names()
+        wanted = [name for name in wanted if name in names] + self.families()["scores"] + self.headline()
+        return list(dict.fromkeys(wanted))[:8]
+
+    @cached_property
     def has_probabilities(self) -> bool:
         try:
-            self.scores.brier()
+            with warnings_as([]):
+                self.scores.log_loss()
         except ValueError:
             return False
         return True
 
     def value(self, name: str) -> float:
+        if name in _TOP and self.has("MulticlassScores"):
+            return float(self.scores.top_k_accuracy(_TOP[name]))
+        main, implied = split_name(name)
+        metric = METRICS.get(main)
+        if metric and not metric.needs and self.predictions is not None:
+            # Straight from the formulas, so that the classes are counted once for all the metrics.
+            if metric.per_class and implied:
+                return averaged(metric, self._classes, implied["average"], None)
+            if metric.per_class and self.positive is not None:
+                return metric.value(*self.predictions._against_rest(self.positive))
+            if not (metric.per_class or implied) and self.has("ConfusionMatrix"):
+                return metric.value(self._classes)
         leaf, options = self._source(name)
         return float(leaf.get(name, **options))
+
+    @cached_property
+    def _classes(self) -> list[Counts]:
+        return list(self.predictions._classes())
 
     def values(self, names: Iterable[str]) -> dict[str, float]:
         return {name: self.value(name) for name in names}
@@ -156,6 +198,10 @@ class Reading:
                 if not (math.isnan(low) or math.isnan(high)):
                     found[name] = (float(low), float(high))
         return found
+
+    def estimate(self, name: str) -> tuple[float, float, float]:
+        """The value and the ends of its interval, which are NaN if it has none."""
+        return self.value(name), *self.intervals([name]).get(name, (math.nan, math.nan))
 
     def _source(self, name: str) -> tuple[Any, dict[str, Any]]:
         main, implied = split_name(name)

@@ -9,10 +9,13 @@ from typing import Any, TextIO
 
 from .._accumulators.accumulator import Accumulator
 from .._accumulators.evaluation import Evaluation
-from .._formulas.metric import METRICS
+from .._counting.labels import warn
 from .reading import catalogue, warnings_as
 from .safe import for_spreadsheet
 from .summary import Record, Summary
+
+# Intervals with a formula: simulated ones would take minutes over thousands of groups.
+_GROUP_INTERVALS = ("accuracy", "precision", "recall", "specificity", "npv", "f1", "roc_auc", "exact_match")
 
 
 def table(
@@ -36,13 +39,15 @@ def table(
     >>> table(sliced, ["recall"])
     [{'country': 'DE', 'rows': 1, 'recall': 1.0}, {'country': 'FR', 'rows': 2, 'recall': 0.5}]
     """
-    summary = Summary(accumulator, pos_label)
+    summary = Summary(accumulator, pos_label, strict=False)
+    for note in summary.notes:
+        warn(note)
     names = (
         summary.whole.names() if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
     )
     rows = []
+    summary.whole.values(names)  # What the whole cannot give is refused, even if a slice could guess.
     with warnings_as([]):
-        summary.whole.values(names)  # What the whole cannot give is refused, even if a slice could guess.
         for by, start, reading in summary.groups():
             row: Record = {"start": start} if summary.timed else {}
             row |= {"rows": reading.leaf.n, **reading.values(names)}
@@ -69,7 +74,8 @@ def document(summary: Summary) -> Record:
         "classes": [
             {"label": label, **counts._asdict(), **summary.class_metrics(label, per_class)}
             for label, counts in summary.counts.items()
-        ],
+        ]
+        or [{"label": label, **values} for label, values in summary.class_scores.items()],
         "cells": [
             {"true": true, "pred": pred, "count": count} for (true, pred), count in summary.cells.items()
         ],
@@ -84,12 +90,6 @@ def document(summary: Summary) -> Record:
 
 def _groups(summary: Summary) -> Iterator[Record]:
     names = summary.whole.names()
-    # Simulated intervals would take minutes over thousands of groups, so these have the ones with a formula.
-    quick = [
-        n
-        for n in names
-        if n in ("accuracy", "exact_match", "roc_auc") or (n in METRICS and METRICS[n].binomial)
-    ]
     for by, start, reading in summary.groups():
         yield {
             "by": by,
@@ -97,7 +97,7 @@ def _groups(summary: Summary) -> Iterator[Record]:
             "rows": reading.leaf.n,
             "skipped": reading.leaf.skipped,
             "metrics": reading.values(names),
-            "intervals": reading.intervals(quick),
+            "intervals": reading.intervals(name for name in _GROUP_INTERVALS if name in names),
         }
 
 

@@ -39,7 +39,7 @@ def number(value: float) -> str:
     gap = min(abs(value), abs(1 - value))
     if not 0 < gap < 0.001 or value > 1:
         return f"{value:.3f}"
-    return f"{value:.1e}" if abs(value) < 1e-6 else f"{value:.{min(1 - math.floor(math.log10(gap)), 16)}f}"
+    return f"{value:.2g}" if value < 0.5 else f"{value:.{-math.floor(math.log10(gap))}f}"
 
 
 def amount(count: float) -> str:

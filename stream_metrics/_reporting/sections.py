@@ -21,6 +21,9 @@ class Section:
     rows: list[list[str]]
     note: str = ""
     text_columns: int = 1  # The others hold numbers.
+    # What only the page has room for, one for each row: a sentence, or a value and its interval to draw.
+    meanings: Sequence[str] = ()
+    marks: Sequence[tuple[float, float, float]] = ()
 
 
 def overview(summary: Summary) -> str:
@@ -65,7 +68,8 @@ def metrics(summary: Summary) -> list[Section]:
         found = summary.intervals(names)
         rows = [[about(name).title, number(summary.metrics[name]), span(found.get(name))] for name in names]
         note = baseline(summary) if "accuracy" in names else ""
-        sections.append(Section(heading, ["Metric", "Value", "95% interval" if found else ""], rows, note))
+        header = ["Metric", "Value", "95% interval" if found else ""]
+        sections.append(Section(heading, header, rows, note, meanings=[about(n).meaning for n in names]))
     return sections
 
 
@@ -88,6 +92,8 @@ def confusions(summary: Summary, most: int) -> Section:
 
 
 def classes(summary: Summary, most: int) -> Section:
+    if summary.class_scores:
+        return _scored_classes(summary.class_scores, most)
     labels, title, note = list(summary.counts), "Classes", ""
     if len(labels) > most:
         title, note = (
@@ -106,13 +112,29 @@ def classes(summary: Summary, most: int) -> Section:
     return Section(title, ["Class", "Size", "TP", "FP", "FN", *map(short_title, _CLASS_METRICS)], rows, note)
 
 
+def _scored_classes(scores: dict[Label, dict[str, float]], most: int) -> Section:
+    labels, title, note = list(scores), "Classes", ""
+    if len(labels) > most:
+        title, note = (
+            "Worst classes",
+            f"The {most} of {len(labels):,} with the lowest AUC; JSON and CSV have all.",
+        )
+        labels = heapq.nsmallest(most, labels, key=lambda label: _undefined_last(scores[label]["roc_auc"]))
+    rows = [[shown(label), *map(number, scores[label].values())] for label in labels]
+    return Section(title, ["Class", *map(short_title, scores[labels[0]])], rows, note)
+
+
+def _undefined_last(value: float) -> float:
+    return math.inf if math.isnan(value) else value
+
+
 def _size(summary: Summary, label: Label) -> float:
     return summary.counts[label].tp + summary.counts[label].fn  # type: ignore[no-any-return]
 
 
 def _class_rank(summary: Summary, label: Label) -> tuple[float, float]:
     f1 = summary.class_metrics(label, ["f1"])["f1"]
-    return math.inf if math.isnan(f1) else f1, -_size(summary, label)
+    return _undefined_last(f1), -_size(summary, label)
 
 
 def cheapest(summary: Summary) -> Section:
@@ -130,12 +152,12 @@ def cheapest(summary: Summary) -> Section:
     ]
     note = (
         f"With a false alarm costing {summary.costs['fp']:g} and a miss {summary.costs['fn']:g}, predict "
-        f"{shown(summary.whole.positive)} from this score up. It may cost more on new rows than on these."
+        f"{shown(summary.whole.positive)} from this score up. New rows may cost more."
     )
     return Section(title, ["Threshold", *header], [row], note)
 
 
-def worst_first(groups: Sequence[Group], name: str) -> list[Group]:
+def _worst_first(groups: Sequence[Group], name: str) -> list[Group]:
     """Ranked by the hopeful end of the interval, so that a few unlucky rows do not come first."""
     sign = 1 if about(name).bigger_is_better else -1
 
@@ -151,15 +173,16 @@ def worst_first(groups: Sequence[Group], name: str) -> list[Group]:
 def slices(summary: Summary, ranked: Sequence[Group], most: int) -> Section:
     lead = summary.whole.headline()[0]
     note = f"The worst {most} of {len(ranked):,}; JSON and CSV have all. " if len(ranked) > most else ""
-    if ranked and ranked[0].reading.intervals([lead]):
-        note += "Ranked by the top of the interval, so that a small slice is not worst by bad luck."
+    with warnings_as([]):
+        if len(ranked) > 1 and ranked[0].reading.intervals([lead]):
+            note += "Ranked by the top of the interval, so that a small slice is not worst by bad luck."
     named = [(group.name, group.reading) for group in ranked[:most]]
     return _by_group(summary, "Slices, worst first", ", ".join(map(shown, summary.slice_names)), named, note)
 
 
-def ranked_slices(summary: Summary) -> list[Group]:
+def ranked_slices(summary: Summary, name: str | None = None) -> list[Group]:
     groups = list(summary.groups(steps=False)) if summary.slice_names else []
-    return worst_first(groups, summary.whole.headline()[0])
+    return _worst_first(groups, name or summary.whole.headline()[0])
 
 
 def steps(summary: Summary, groups: Sequence[Group], most: int) -> Section:
@@ -185,11 +208,12 @@ def time_names(moments: Sequence[datetime]) -> list[str]:
 
 def _by_group(summary: Summary, title: str, key: str, named: list[tuple[str, Reading]], note: str) -> Section:
     lead, *others = summary.whole.headline()
+    rows, marks = [], []
     with warnings_as([]):
-        rows = [
-            [name, f"{r.leaf.n:,}", number(r.value(lead)), span(r.intervals([lead]).get(lead))]
-            + [number(value) for value in r.values(others).values()]
-            for name, r in named
-        ]
-    interval = "95% interval" if any(row[3] for row in rows) else ""
-    return Section(title, [key, "Rows", short_title(lead), interval, *map(short_title, others)], rows, note)
+        for name, reading in named:
+            value, interval = reading.value(lead), reading.intervals([lead]).get(lead)
+            rest = map(number, reading.values(others).values())
+            rows.append([name, f"{reading.leaf.n:,}", number(value), span(interval), *rest])
+            marks.append((value, *(interval or (value, value))))
+    header = [key, "Rows", short_title(lead), "95% interval" if any(row[3] for row in rows) else ""]
+    return Section(title, header + list(map(short_title, others)), rows, note, marks=marks)

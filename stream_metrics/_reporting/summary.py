@@ -1,5 +1,6 @@
 """What a report says of any state, as plain data. Each part is worked out when a format first asks for it."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
@@ -7,15 +8,17 @@ from typing import Any, NamedTuple
 
 from .._accumulators.accumulator import Accumulator
 from .._accumulators.evaluation import Evaluation
+from .._accumulators.keyed import Keyed
 from .._counting.errors import listed, quoted
-from .._counting.labels import Label, default_positive, required_label
+from .._counting.labels import Label, default_positive, positive_label, required_label
 from .._counting.weights import from_units
 from .._formulas.metric import METRICS, Counts
-from .reading import Interval, Reading, warnings_as
+from .reading import Interval, Reading, has_quick_interval, warnings_as
 from .safe import counted, shown
 
 Record = dict[str, Any]
 _SCORE_KINDS = ("ScoreHistogram", "MulticlassScores")
+MOST_SIMULATED_CELLS = 25_000  # Each simulated interval takes about half a second here.
 
 
 class Group(NamedTuple):
@@ -31,7 +34,11 @@ class Group(NamedTuple):
 
 
 class Summary:
-    def __init__(self, state: Any, pos_label: Any = None, costs: tuple[float, float] | None = None) -> None:
+    """Unless `strict`, a positive label that is absent is only warned of: it may be yet to come."""
+
+    def __init__(
+        self, state: Any, pos_label: Any = None, costs: tuple[float, float] | None = None, strict: bool = True
+    ) -> None:
         if not isinstance(state, Accumulator | Evaluation):
             raise TypeError(f"{quoted(state)} has no counts to report; give an accumulator.")
         state = state.copy()  # Other threads may go on counting.
@@ -44,38 +51,49 @@ class Summary:
         predictions, scores = (None if half is None else half._pooled() for half in self._halves)
         self.whole = Reading(predictions, scores, None)
         self.labels: list[Label] = list(self.whole.leaf.labels)
-        self.whole.positive = self._positive(pos_label)
+        self.whole.positive = self._positive(pos_label, strict)
         main = self._halves[predictions is None]
         self.slice_names: tuple[str, ...] = main._slice_names
         self.timed: bool = main._timed
         self.rows, self.skipped, self.expired = self.whole.leaf.n, self.whole.leaf.skipped, _expired(main)
         self.weighted = self.whole.weighted = self.whole.leaf._weighted
         self.costs = None if costs is None else {"fp": costs[0], "fn": costs[1]}
+        if (
+            costs is not None
+            and not self.whole.has("ConfusionMatrix")
+            and not self.whole.has("ScoreHistogram")
+        ):
+            raise ValueError(f"Costs do not apply to a {self.whole.leaf._kind}; leave them out.")
         if costs is not None and self.whole.positive is None:
             raise ValueError(
                 f"Costs need a positive class; name one of {listed(self.labels)} with pos_label."
             )
 
-    def _positive(self, given: Any) -> Label | None:
+    def _positive(self, given: Any, strict: bool) -> Label | None:
         whole = self.whole
         label = (
             getattr(whole.leaf, "_pos_label", None) if given is None else required_label(given, "pos_label")
         )
-        if label is not None and len(self.labels) >= 2 and label not in self.labels:
+        if strict and label is not None and len(self.labels) >= 2 and label not in self.labels:
             raise ValueError(
                 f"pos_label {quoted(label)} is not among the labels; give one of {listed(self.labels)}."
             )
+        if label is not None:
+            with warnings_as(self.notes):
+                positive_label(label, self.labels)
+        elif whole.has("ScoreHistogram"):
+            label = whole.scores._pos_label
         if label is None and (whole.has("ConfusionMatrix") or whole.has("ScoreHistogram")):
             label = default_positive(self.labels)
         if whole.has("ScoreHistogram") and label is not None:
-            scored = 1 if whole.scores._pos_label is None else whole.scores._pos_label
+            scored = whole.scores._positive
             if scored != label:
                 reason = f"The scores were counted for the class {quoted(scored)}, not {quoted(label)}"
                 if whole.predictions is None:
                     raise ValueError(f"{reason}; leave out pos_label, or count them again.")
                 self.notes.append(f"{reason}, so they are left out.")
                 self._halves[1] = whole.scores = None
-        return label
+        return None if whole.has("MulticlassScores") else label
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -87,7 +105,12 @@ class Summary:
 
     def intervals(self, names: list[str]) -> dict[str, Interval]:
         with warnings_as(self.notes):
-            return self.whole.intervals(name for name in names if name != "cost")
+            wanted = filter(has_quick_interval, names) if self._is_vast else names
+            return self.whole.intervals(name for name in wanted if name != "cost")
+
+    @property
+    def _is_vast(self) -> bool:
+        return bool(self.cells) and len(self.cells) + len(self.labels) > MOST_SIMULATED_CELLS
 
     @cached_property
     def counts(self) -> dict[Label, Counts]:
@@ -95,6 +118,16 @@ class Summary:
         leaf = self.whole.predictions
         labels = [] if leaf is None else self.labels
         return {label: Counts(*map(from_units, leaf._against_rest(label))) for label in labels}
+
+    @cached_property
+    def class_scores(self) -> dict[Label, dict[str, float]]:
+        """Each class's metrics, where a row has a score for every class."""
+        if not self.whole.has("MulticlassScores"):
+            return {}
+        by_name = {
+            name: self.whole.scores.get(name, average=None) for name in ("roc_auc", "average_precision")
+        }
+        return {label: {name: values[label] for name, values in by_name.items()} for label in self.labels}
 
     def class_metrics(self, label: Label, names: list[str]) -> dict[str, float]:
         units = self.whole.predictions._against_rest(label)
@@ -149,6 +182,10 @@ class Summary:
             notes.append(f"Not counted: {counted(self.expired, 'row')} outside the time window.")
         if self.weighted:
             notes.append("The rows are weighted: counts are sums of weights, and there are no intervals.")
+        elif self._is_vast:
+            notes.append(
+                "With so many classes, the slow intervals are left out; in Python, interval() gives them."
+            )
         if whole.positive is None and whole.has("ConfusionMatrix"):
             notes.append(
                 "For one class's sensitivity, specificity and other binary metrics, name it with "
@@ -158,6 +195,13 @@ class Summary:
             notes.append(
                 "The scores lie outside 0 to 1, so log loss, Brier score and calibration are left out."
             )
+        if whole.has("ScoreHistogram"):
+            low, high = whole.scores.roc_auc_bounds()
+            if high > low:
+                low, high = math.floor(low * 1e6) / 1e6, math.ceil(high * 1e6) / 1e6
+                notes.append(
+                    f"Close scores share a bin; the AUC of the raw rows is surely {low:.6f} to {high:.6f}."
+                )
         return notes + self.notes
 
 
@@ -177,5 +221,5 @@ def _place_order(place: Any) -> Any:
 
 def _expired(accumulator: Any) -> int:
     accumulator = accumulator._settled()
-    parts = getattr(accumulator, "_parts", {}).values()
+    parts = accumulator._parts.values() if isinstance(accumulator, Keyed) else ()
     return int(getattr(accumulator, "_expired", 0) + sum(map(_expired, parts)))

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from . import sections
-from .reading import about, warnings_as
+from .reading import about, has_quick_interval, warnings_as
 from .safe import number, printable
 from .sections import Section
 from .summary import Summary
@@ -30,10 +30,10 @@ def write_text(summary: Summary, file: TextIO) -> None:
 
 def renderable(state: Any, *, pos_label: Any = None) -> RenderableType:
     """The main metrics, the worst slices and the latest steps, to fit one screen."""
-    summary = Summary(state, pos_label)
+    summary = Summary(state, pos_label, strict=False)
     names = _brief_names(summary)
     with warnings_as([]):
-        found = summary.whole.intervals(names)
+        found = summary.whole.intervals(filter(has_quick_interval, names))
         rows = [[about(n).title, number(summary.whole.value(n)), sections.span(found.get(n))] for n in names]
     tables = [
         Section("", ["Metric", "Value", "95% interval" if found else ""], rows),
@@ -44,7 +44,7 @@ def renderable(state: Any, *, pos_label: Any = None) -> RenderableType:
 
 
 def one_line(state: Any, *, pos_label: Any = None) -> str:
-    summary = Summary(state, pos_label)
+    summary = Summary(state, pos_label, strict=False)
     with warnings_as([]):
         values = summary.whole.values(_brief_names(summary))
     pairs = [f"{name}={number(value).replace(',', '')}" for name, value in values.items()]

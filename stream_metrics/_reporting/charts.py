@@ -1,0 +1,166 @@
+"""What each chart shows, as plain data: the page draws it as SVG, and `plot` with Matplotlib."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._counting.errors import listed, quoted
+from .._formulas import overall
+from .._formulas.metric import METRICS, Counts, split_name
+from .reading import Interval, about, catalogue, short_title, warnings_as
+from .safe import number, shown
+from .summary import Group, Summary
+
+Array = NDArray[Any]
+# Okabe and Ito's, which colour-blind readers can tell apart, without the yellow that is faint on white.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_UNIT = (0.0, 1.0)
+
+
+@dataclass
+class Line:
+    name: str
+    x: Array
+    y: Array
+    colour: str = COLOURS[0]
+    style: Literal["line", "guide", "point"] = "line"
+    has_dots: bool = False
+    band: tuple[Array, Array] | None = None
+
+
+@dataclass
+class Chart:
+    title: str
+    x_label: str
+    y_label: str
+    lines: list[Line]
+    # None leaves a range to the data.
+    x_range: Interval | None = _UNIT
+    y_range: Interval | None = _UNIT
+    is_timed: bool = False
+
+
+def of_scores(summary: Summary) -> list[Chart]:
+    """The charts that this state's scores can fill."""
+    whole = summary.whole
+    if not whole.has("ScoreHistogram") or math.isnan(whole.value("roc_auc")):
+        return []
+    found = [roc(summary), precision_recall(summary)]
+    found += [calibration(summary)] if whole.has_probabilities else []
+    found += [
+        thresholds(summary, ["recall", "precision", "f1"]),
+        thresholds(summary, ["recall", "specificity"]),
+    ]
+    return found + ([cost(summary)] if summary.cheapest else [])
+
+
+def roc(summary: Summary) -> Chart:
+    fpr, tpr, *_ = summary.whole.scores.roc_curve()
+    lines = [Line(f"AUC {number(summary.whole.value('roc_auc'))}", fpr, tpr), _guide("Guessing", 0, 1)]
+    lines += _as_predicted(summary, "fpr", "recall")
+    return Chart("ROC curve", "False positive rate (1 - specificity)", about("recall").title, lines)
+
+
+def precision_recall(summary: Summary) -> Chart:
+    precision, recall, _ = summary.whole.scores.pr_curve()
+    # Steps, whose area is the average precision: straight lines between the points would flatter it.
+    x, y = np.r_[0, np.repeat(recall, 2)][:-1], np.repeat(precision, 2)
+    name = f"Average precision {number(summary.whole.value('average_precision'))}"
+    lines = [Line(name, x, y), _guide("Guessing", precision[-1], precision[-1])]
+    lines += _as_predicted(summary, "recall", "precision")
+    return Chart("Precision-recall curve", about("recall").title, about("precision").title, lines)
+
+
+def calibration(summary: Summary) -> Chart:
+    curve = summary.whole.scores.calibration_curve()
+    name = f"Calibration error {number(summary.whole.value('ece'))}"
+    lines = [Line(name, curve.predicted, curve.observed, has_dots=True), _guide("Perfect", 0, 1)]
+    return Chart("Calibration", "Predicted probability", "Share that were positive", lines)
+
+
+def thresholds(summary: Summary, names: Iterable[str]) -> Chart:
+    cuts, counts = summary.whole.scores._sweep()
+    classes = [counts, Counts(*counts[::-1])]
+    known, names = catalogue(per_class=True) + catalogue(per_class=False), list(names)
+    lines = []
+    for place, name in enumerate(names):
+        main, options = split_name(name)
+        if main not in known or options:
+            raise ValueError(
+                f"{quoted(name)} cannot be drawn against the threshold; try {listed(known, 40)}."
+            )
+        metric = METRICS[main]
+        values = metric.values(*counts) if metric.per_class else metric.values(classes)
+        lines.append(Line(metric.title, *_steps(cuts, values), COLOURS[place % len(COLOURS)]))
+    title = f"{' and '.join(map(short_title, names)) if len(names) <= 2 else 'Metrics'} by threshold"
+    return Chart(title, "Threshold", "Value", lines, _score_range(summary), _range(names, lines))
+
+
+def cost(summary: Summary) -> Chart:
+    assert summary.costs and summary.cheapest
+    cuts, counts = summary.whole.scores._sweep()
+    values = np.true_divide(*overall.cost(counts, Counts(tp=0, tn=0, **summary.costs)))
+    lines = [Line("False alarm {fp:g}, miss {fn:g}".format(**summary.costs), *_steps(cuts, values))]
+    if math.isfinite(best := summary.cheapest["threshold"]):
+        lines.append(_point(f"Cheapest, near {best:.3g}", best, summary.cheapest["cost"]))
+    y_range = (0.0, float(values.max()) * 1.05 or 1.0)
+    return Chart(
+        "Cost by threshold", "Threshold", "Mean cost of a row", lines, _score_range(summary), y_range
+    )
+
+
+def over_time(summary: Summary, name: str, series: Mapping[str, Sequence[Group]]) -> Chart:
+    lines = []
+    with warnings_as([]):
+        for colour, (key, steps) in zip(COLOURS, series.items(), strict=False):
+            value, low, high = np.array([step.reading.estimate(name) for step in steps]).reshape(-1, 3).T
+            starts = np.array([step.start for step in steps])
+            lines.append(Line(key, starts, value, colour, has_dots=len(steps) <= 60, band=(low, high)))
+    title = about(name).title
+    if "" not in series:
+        title += f" by {', '.join(map(shown, summary.slice_names))}"
+        title += f", the worst {len(lines)} of {len(series):,}" if len(series) > len(lines) else ""
+    has_band = any(line.band and not np.isnan(line.band[0]).all() for line in lines)
+    y_label = short_title(name) + ", with 95% interval" * has_band
+    return Chart(title, "Start of step (UTC)", y_label, lines, None, _range([name], lines), is_timed=True)
+
+
+def steps_by_slice(summary: Summary, ranked: Sequence[Group]) -> dict[str, list[Group]]:
+    steps: dict[tuple[Any, ...], list[Group]] = {tuple(group.by.values()): [] for group in ranked}
+    for group in summary.groups():
+        steps[tuple(group.by.values())].append(group)
+    return {group.name: steps[tuple(group.by.values())] for group in ranked}
+
+
+def _guide(name: str, left: float, right: float) -> Line:
+    return Line(name, np.array(_UNIT), np.array([left, right]), "#7b8794", "guide")
+
+
+def _point(name: str, x: float, y: float) -> Line:
+    return Line(name, np.array([x]), np.array([y]), COLOURS[1], "point", has_dots=True)
+
+
+def _as_predicted(summary: Summary, x: str, y: str) -> list[Line]:
+    whole = summary.whole
+    return [] if whole.predictions is None else [_point("As predicted", whole.value(x), whole.value(y))]
+
+
+def _steps(cuts: Array, values: Array) -> tuple[Array, Array]:
+    """A sweep without its infinite start. Each value holds from its threshold down to the next."""
+    finite = np.where(np.isinf(values), np.nan, values)
+    return np.repeat(cuts[1:], 2)[1:], np.repeat(finite[1:], 2)[:-1]
+
+
+def _score_range(summary: Summary) -> Interval | None:
+    return _UNIT if summary.whole.has_probabilities else None
+
+
+def _range(names: Sequence[str], lines: Sequence[Line]) -> Interval | None:
+    """0 to 1, unless a metric has no upper bound or dips below 0."""
+    if any(about(name).bounds[1] > 1 for name in names):
+        return None
+    return (-1.0, 1.0) if any((line.y < 0).any() for line in lines) else _UNIT
