@@ -5,6 +5,7 @@ from ._accumulators.confusion import ConfusionMatrix
 from ._accumulators.evaluation import Evaluation
 from ._accumulators.files import load, save
 from ._accumulators.histogram import ScoreHistogram
+from ._accumulators.multiclass import MulticlassScores
 from ._accumulators.rolling import Rolling
 from ._accumulators.saved import from_dict
 from ._accumulators.sliced import Sliced
@@ -23,6 +24,7 @@ __all__ = [
     "ConfusionMatrix",
     "Evaluation",
     "Monitor",
+    "MulticlassScores",
     "Rolling",
     "ScoreHistogram",
     "Sliced",

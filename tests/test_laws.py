@@ -19,6 +19,11 @@ CM = sm.ConfusionMatrix()
 SKIPPING = sm.ConfusionMatrix(missing="skip")
 GAPPY = WORDS | st.sampled_from([None, float("nan")])
 HOURS = {"span": "3h", "step": "1h"}
+SCORES = st.floats(0, 1) | st.sampled_from([-0.0, 0.3, 0.5, 1, 1.00001, 1e-300])
+ANY_SCORES = SCORES | st.floats(allow_nan=False, allow_infinity=False)
+TRIPLES = st.lists(SCORES, min_size=3, max_size=3) | st.dictionaries(BINARY, SCORES, min_size=1)
+COARSE = sm.ScoreHistogram(max_bins=3)
+NAN = (1, float("nan"))
 
 CASES = {
     "binary": Case(CM, BINARY, BINARY),
@@ -26,6 +31,19 @@ CASES = {
     "text with gaps": Case(SKIPPING, GAPPY, GAPPY),
     "declared": Case(
         sm.ConfusionMatrix(["b", "a", "", "é", "1", "z"], pos_label="a"), WORDS, WORDS, ("a", "q")
+    ),
+    "scores": Case(sm.ScoreHistogram(pos_label="a", missing="skip"), GAPPY, ANY_SCORES, NAN),
+    "coarse scores": Case(sm.ScoreHistogram(max_bins=5), BINARY, ANY_SCORES, NAN, forgets=True),
+    "window of sliced scores": Case(
+        sm.TimeWindow(sm.Sliced(COARSE, by="k"), **HOURS), BINARY, SCORES, NAN, forgets=True
+    ),
+    "rolling scores": Case(sm.Rolling(COARSE, 5), BINARY, SCORES, NAN, forgets=True, merges=False),
+    "multiclass": Case(sm.Sliced(sm.MulticlassScores([1, 0, 2]), by="k"), BINARY, TRIPLES, (1, [0.5, 0.5])),
+    "coarse multiclass": Case(
+        sm.MulticlassScores([1, 0, 2], max_bins=3), BINARY, TRIPLES, (7, [0, 0, 1]), forgets=True
+    ),
+    "rolling multiclass": Case(
+        sm.Rolling(sm.MulticlassScores([1, 0, 2], max_bins=3), 5), BINARY, TRIPLES, forgets=True, merges=False
     ),
     "slices": Case(sm.Sliced(SKIPPING, by=("country", "device")), GAPPY, GAPPY),
     "endless window": Case(sm.TimeWindow(CM, span=None, step="1h"), NUMBERS, NUMBERS),

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._counting.backend import Bins
-from .._counting.bins_twin import CELLS, GRID, LAST_LEVEL, LOSS, OUTSIDE, SLACK, SQUARES, SUMS, lower_edges
+from .._counting.backend import Bins, lower_edges
+from .._counting.bins_twin import CELLS, GRID, LAST_LEVEL, LOSS, OUTSIDE, SLACK, SQUARES, SUMS
 from .._counting.scores import as_score
 from .._counting.weights import LIMIT, ONE, Floats, check_room, from_limbs, to_units
 from .._formulas.curves import Wholes
@@ -140,7 +140,7 @@ class Binned:
         if self.bins.level:
             binned, sums = self.bins.sums, _sums_from_state(counts["sums"])
             agree = all(sum(sums[CELLS + side :: 3]) == sum(binned[CELLS + side :: 3]) for side in (0, 1))
-            if not agree or sums[OUTSIDE] > self.bins.rows:
+            if not agree or sums[OUTSIDE] > self.bins.rows or max(sums) > LIMIT * self.bins.units:
                 raise ValueError("its sums do not agree with its bins")
             self.bins.sums = sums
 

@@ -12,12 +12,12 @@ _built = all(find_spec(f"{__package__}.{module}") for module in ("bins", "cells"
 NAME = _wanted or ("compiled" if _built else "numpy")
 
 if TYPE_CHECKING or NAME == "numpy":
-    from .bins_twin import Bins
+    from .bins_twin import Bins, lower_edges
     from .twin import Cells, Guard, Shortcuts, factorize, partition, tally
 else:
-    from .bins import Bins
+    from .bins import Bins, lower_edges
     from .cells import Cells, Guard
     from .scans import factorize, partition, tally
     from .shortcuts import Shortcuts
 
-__all__ = ["NAME", "Bins", "Cells", "Guard", "Shortcuts", "factorize", "partition", "tally"]
+__all__ = ["NAME", "Bins", "Cells", "Guard", "Shortcuts", "factorize", "lower_edges", "partition", "tally"]

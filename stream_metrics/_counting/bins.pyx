@@ -4,7 +4,8 @@
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.float cimport DBL_EPSILON, DBL_MAX
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.math cimport fabs
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from .fixed cimport from_int, join_limbs, to_int, to_units, u128
@@ -28,7 +29,18 @@ cdef extern from *:
     #define SCALE 0x1p57
     #define SLACK 1e-4
     #define SIGN (1ULL << 63)
+    /* Unweighted rows are quick only where their constant weight reaches the arithmetic. */
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    /* Built once for each width of vector, and chosen on import. All give the same bits. */
+    #if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
+    #pragma GCC diagnostic ignored "-Wattributes"
+    #define vectorized __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"))) int
+    #else
+    #define vectorized int
+    #endif
     """
+    ctypedef int vectorized
     const double TINY, SCALE, SLACK
     const uint64_t SIGN
 
@@ -41,8 +53,12 @@ cdef struct Sum:  # 192 bits
     uint64_t low
     u128 high
 
-cdef double CELL_STARTS[GRID + 1]
-CELL_STARTS[:] = [-1, *(np.arange(1, GRID + 1) / GRID)]
+cdef struct Terms:  # What each row of a block adds to the sums.
+    int64_t outside[BLOCK]
+    int64_t cell[BLOCK]
+    int64_t loss[BLOCK]
+    int64_t square[BLOCK]
+    int64_t chance[BLOCK]
 
 
 cdef inline uint64_t to_bits(double value) noexcept:
@@ -57,38 +73,56 @@ cdef inline double from_bits(uint64_t bits) noexcept:
     return value
 
 
-cdef inline double rounded_up(double size, uint64_t mask, double limit) noexcept:
-    return from_bits(min((to_bits(size) + mask) & ~mask, to_bits(limit)))
+cdef inline double pick(bint condition, double yes, double no) noexcept:
+    """A choice without a branch, which would keep its loop from being vectorized."""
+    return from_bits(to_bits(no) ^ (to_bits(yes) ^ to_bits(no)) & -<uint64_t>condition)
 
 
-cdef inline double lower_edge(double score, int level) noexcept:
-    if level == 0 or level == LAST_LEVEL:
-        return -DBL_MAX if level else score
-    cdef uint64_t mask = (1ULL << level) - 1, flip, bits
-    if TINY <= score < 1:
-        # Both halves at once, since a branch could not foresee which one a probability is in.
-        flip = -<uint64_t>(score >= 0.5)
-        bits = (to_bits(min(score, 1 - score)) + (mask & flip)) & ~mask
-        bits = min(max(bits, to_bits(TINY) & ~flip), to_bits(0.5))
-        return from_bits(to_bits(1 - from_bits(bits)) & flip | bits & ~flip)
-    if score >= 1:
-        return from_bits(max(to_bits(score) & ~mask, to_bits(1)))
-    if score < -TINY:
-        return -rounded_up(-score, mask, DBL_MAX)
-    mask = (1ULL << min(level + TINY_EXTRA, 63)) - 1
-    return -rounded_up(-score, mask, TINY) if score < 0 else from_bits(to_bits(score) & ~mask)
+cdef inline double rounded_down(double score, int level) noexcept:
+    cdef bint near_one = (score >= 0.5) & (score < 1), tiny = (score >= -TINY) & (score < TINY)
+    cdef uint64_t mask = (1ULL << level) - 1 | ((1ULL << min(level + TINY_EXTRA, 63)) - 1) & -<uint64_t>tiny
+    cdef uint64_t bits = to_bits(pick(near_one, 1 - score, fabs(score)))
+    cdef uint64_t up = min((bits + mask) & ~mask, to_bits(pick(near_one, 0.5, pick(tiny, TINY, DBL_MAX))))
+    cdef uint64_t down = max(bits & ~mask, to_bits(pick(tiny, 0, pick(score < 1, TINY, 1))))
+    return pick(near_one | (score < 0), pick(near_one, 1, 0) - from_bits(up), from_bits(down))
 
 
-cdef inline double surprise(double score, double positive) noexcept:
-    cdef double chance = score if positive else 1 - score
-    cdef uint64_t bits = to_bits(min(max(chance, DBL_EPSILON), 1 - DBL_EPSILON))
+cdef vectorized find_edges(double* edges, const double* scores, Py_ssize_t size, int level) noexcept:
+    cdef Py_ssize_t i
+    if 0 < level < LAST_LEVEL:
+        for i in range(size):
+            edges[i] = rounded_down(scores[i], level)
+    else:
+        for i in range(size):
+            edges[i] = -DBL_MAX if level else scores[i]
+
+
+cdef double lower_edge(double score, int level) noexcept:
+    cdef double edge
+    find_edges(&edge, &score, 1, level)
+    return edge
+
+
+def lower_edges(const double[::1] scores, int level):
+    cdef double[::1] edges = np.empty(scores.shape[0])
+    find_edges(&edges[0], &scores[0], scores.shape[0], level)
+    return edges.base
+
+
+cdef inline double clipped(double value, double low, double high) noexcept:
+    return pick(value < low, low, pick(value > high, high, value))
+
+
+cdef inline double surprise(double chance) noexcept:
+    cdef uint64_t bits = to_bits(clipped(chance, DBL_EPSILON, 1 - DBL_EPSILON))
     cdef uint64_t biased = (bits + to_bits(1) - to_bits(0.7071067811865476)) >> 52
     cdef double fraction = from_bits(bits + to_bits(1) - (biased << 52))
     cdef double exponent = from_bits(to_bits(2.0**52) | biased) - (2.0**52 + 1023)
-    cdef double ratio = (fraction - 1) / (fraction + 1), square = ratio * ratio, series = 2.0 / 19
+    cdef double ratio = (fraction - 1) / (fraction + 1), square = ratio * ratio
+    cdef double series = 2.0 / 17 + 2.0 / 19 * square
     cdef int odd
-    for odd in range(17, 0, -2):
-        series = series * square + 2.0 / odd
+    for odd in range(13, 0, -4):
+        series = series * (square * square) + (2.0 / odd + 2.0 / (odd + 2) * square)
     return -(exponent * 0.6931471805599453 + ratio * series)
 
 
@@ -100,17 +134,37 @@ cdef inline bint add_product(Sum* total, u128 units, uint64_t factor) noexcept:
     return total.high >> 127
 
 
-cdef inline bint add_sums(Sum* sums, double score, bint positive, double loss, int64_t rows, u128 units) noexcept:
-    cdef double chance = min(max(score, 0), 1), error = chance - positive
-    cdef int32_t cell = <int32_t>(chance * GRID)
-    cell = CELLS + 3 * (cell - (chance <= CELL_STARTS[cell]))
+cdef vectorized find_terms(Terms* terms, const double* scores, const uint8_t* flags, Py_ssize_t size) noexcept:
+    cdef double truth[BLOCK]
+    cdef double chance, cell
+    cdef Py_ssize_t i
+    for i in range(size):
+        truth[i] = flags[i] != 0
+    for i in range(size):
+        chance = clipped(scores[i], 0, 1)
+        cell = <int>(chance * GRID)
+        terms.outside[i] = (scores[i] < -SLACK) | (scores[i] > 1 + SLACK)
+        # A cell holds its upper end, and the first holds 0 too, since the cast rounds towards it.
+        terms.cell[i] = CELLS + 3 * <int>pick(chance <= cell / GRID, cell - 0.5, cell)
+        terms.loss[i] = <int64_t>(surprise(pick(truth[i] > 0, chance, 1 - chance)) * SCALE)
+        terms.square[i] = <int64_t>((chance - truth[i]) * (chance - truth[i]) * SCALE)
+        terms.chance[i] = <int64_t>(chance * SCALE)
+
+
+cdef inline bint add_terms(Sum* sums, Terms* terms, int i, bint positive, int64_t rows, u128 units) noexcept:
     return (
-        (chance != score and add_product(&sums[OUTSIDE], rows, (score < -SLACK) | (score > 1 + SLACK)))
-        | add_product(&sums[LOSS + positive], units, <int64_t>(loss * SCALE))
-        | add_product(&sums[SQUARES], units, <int64_t>(error * error * SCALE))
-        | add_product(&sums[cell + positive], units, 1)
-        | add_product(&sums[cell + 2], units, <int64_t>(chance * SCALE))
+        (terms.outside[i] != 0 and add_product(&sums[OUTSIDE], rows, 1))
+        | add_product(&sums[LOSS + positive], units, terms.loss[i])
+        | add_product(&sums[SQUARES], units, terms.square[i])
+        | add_product(&sums[terms.cell[i] + positive], units, 1)
+        | add_product(&sums[terms.cell[i] + 2], units, terms.chance[i])
     )
+
+
+cdef bint add_sums(Sum* sums, double score, uint8_t positive, int64_t rows, u128 units) noexcept:
+    cdef Terms terms
+    find_terms(&terms, &score, &positive, 1)
+    return add_terms(sums, &terms, 0, positive, rows, units)
 
 
 cdef inline bint is_live(Bin* bin) noexcept:
@@ -168,48 +222,47 @@ cdef class Bins:
 
     def add(self, double score, bint positive, int64_t rows, units):
         cdef u128 amount = from_int(units)
-        self.bump(score, positive, rows, amount)
-        return not (self.level and add_sums(self.totals, score, positive, surprise(score, positive), rows, amount))
+        self.bump(lower_edge(score, self.level), positive, rows, amount)
+        return not (self.level and add_sums(self.totals, score, positive, rows, amount))
 
     def add_rows(self, const double[::1] scores, is_positive, const double[::1] weights):
         cdef const uint8_t[::1] positive = is_positive.view(np.uint8)
-        cdef double losses[BLOCK]
-        cdef Py_ssize_t start, size, i
-        cdef const double* score
-        cdef const uint8_t* flag
-        for start in range(0, scores.shape[0], BLOCK):
-            size, score, flag = min(BLOCK, scores.shape[0] - start), &scores[start], &positive[start]
-            if self.level:
-                # Loops of their own, which the compiler turns into vector instructions.
+        cdef double edges[BLOCK]
+        cdef Terms terms
+        cdef Py_ssize_t block, start, size, i
+        cdef Sum* sums = self.totals
+        cdef const uint8_t* flags
+        for block in range((scores.shape[0] + BLOCK - 1) // BLOCK):
+            start = block * BLOCK
+            size, flags = min(BLOCK, scores.shape[0] - start), &positive[start]
+            find_edges(edges, &scores[start], size, self.level)
+            if sums:
+                find_terms(&terms, &scores[start], flags, size)
+            if weights is None:
                 for i in range(size):
-                    losses[i] = flag[i]
-                for i in range(size):
-                    losses[i] = surprise(score[i], losses[i])
-            if weights is not None:
-                for i in range(size):
-                    self.bump(score[i], flag[i] != 0, 1, to_units(weights[start + i]))
-                for i in range(size if self.level else 0):
-                    add_sums(self.totals, score[i], flag[i] != 0, losses[i], 1, to_units(weights[start + i]))
+                    self.bump(edges[i], flags[i] != 0, 1, join_limbs(0, 1))
+                for i in range(size if sums else 0):
+                    add_terms(sums, &terms, i, flags[i] != 0, 1, join_limbs(0, 1))
             else:
                 for i in range(size):
-                    self.bump(score[i], flag[i] != 0, 1, join_limbs(0, 1))
-                for i in range(size if self.level else 0):
-                    add_sums(self.totals, score[i], flag[i] != 0, losses[i], 1, join_limbs(0, 1))
+                    self.bump(edges[i], flags[i] != 0, 1, to_units(weights[start + i]))
+                for i in range(size if sums else 0):
+                    add_terms(sums, &terms, i, flags[i] != 0, 1, to_units(weights[start + i]))
 
     def absorb(self, Bins other not None):
         cdef Bin* bin
         cdef double score
         cdef int side, i
         # Slots come in the order of their hashes, which would pile up in a table that is still small.
-        if self.slots < 2 * other.live:
+        if self.level == other.level and self.slots < 2 * other.live:
             self.make_room(other.live)
         for bin in other.bins[:other.slots]:
             score = from_bits(bin.key ^ SIGN)
             for side in range(2):
                 if bin.rows[side]:
-                    self.bump(score, side, bin.rows[side], units_of(bin, side))
+                    self.bump(lower_edge(score, self.level), side, bin.rows[side], units_of(bin, side))
                     if self.level and not other.level:
-                        add_sums(self.totals, score, side, surprise(score, side), bin.rows[side], units_of(bin, side))
+                        add_sums(self.totals, score, side, bin.rows[side], units_of(bin, side))
         for i in range(SUMS if other.level else 0):
             add_product(&self.totals[i], other.totals[i].low, 1)
             self.totals[i].high += other.totals[i].high
@@ -259,8 +312,8 @@ cdef class Bins:
         PyMem_Free(old)
         return 0
 
-    cdef inline int bump(self, double score, bint positive, int64_t rows, u128 units) except -1:
-        cdef uint64_t key = to_bits(lower_edge(score, self.level)) ^ SIGN
+    cdef inline int bump(self, double edge, bint positive, int64_t rows, u128 units) except -1:
+        cdef uint64_t key = to_bits(edge) ^ SIGN
         cdef Bin* bin = self.find(key)
         if not is_live(bin):
             if not bin.key:

@@ -45,8 +45,8 @@ def _surprise(chance: Floats) -> Floats:
     fraction, exponent = fraction * (1 + low), exponent - low
     ratio = (fraction - 1) / (fraction + 1)
     square, series = ratio * ratio, np.zeros_like(ratio)
-    for odd in range(19, 0, -2):
-        series = series * square + 2 / odd
+    for odd in range(17, 0, -4):  # The series of 2 atanh(ratio) / ratio, two terms at a time.
+        series = series * (square * square) + (2 / odd + 2 / (odd + 2) * square)
     surprise: Floats = -(exponent * 0.6931471805599453 + ratio * series)
     return surprise
 

@@ -33,7 +33,7 @@ class PrCurve(NamedTuple):
 
 
 class CalibrationCurve(NamedTuple):
-    """For each range of probability with rows in it: the share that is positive, the mean score, the weight."""
+    """For each range of probability with rows: the share that is positive, the mean score, the weight."""
 
     observed: Floats
     predicted: Floats

@@ -9,7 +9,7 @@ from .intervals import normal_reach
 
 
 def auc_interval(negative: Wholes, positive: Wholes, tail: float) -> tuple[float, float]:
-    """DeLong's variance on the logit scale, from the rows of either class in each bin, highest score first."""
+    """DeLong's variance on the logit scale, from each class's rows in each bin, highest score first."""
     from scipy.special import expit, logit, stdtrit
 
     auc, sizes = roc_auc(negative, positive), (int(negative.sum()), int(positive.sum()))
