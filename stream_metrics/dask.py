@@ -1,0 +1,70 @@
+"""Count a Dask data frame where its partitions lie."""
+
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+from ._accumulators.wrapper import A
+from ._engines import By, Job, plan
+from ._extras import needs_extra
+
+with needs_extra("dask"):
+    import dask.dataframe as dd
+    import pandas as pd
+
+__all__ = ["accumulate"]
+
+
+def accumulate(
+    frame: dd.DataFrame,
+    template: A,
+    *,
+    y_true: str,
+    y_pred: str | Sequence[str],
+    w: str | None = None,
+    by: By = None,
+    at: str | None = None,
+) -> A:
+    """A new accumulator with the rows of `frame`, equal to one pass over them however they are partitioned.
+
+    It computes at once, on Dask's current scheduler.
+
+    Args:
+        frame: Only the named columns are read.
+        template: Gives the settings. Any counts that it holds are left out, and it is never changed.
+        y_true: The column of true labels.
+        y_pred: The column of predictions or scores. MulticlassScores also takes one column for each class.
+        w: The column of weights.
+        by: The column of slice keys, or a dict from slice names to columns; by default the names themselves.
+        at: The column of times, which a TimeWindow needs.
+    """
+    if not isinstance(frame, dd.DataFrame):
+        raise TypeError(
+            f"frame is a {type(frame).__module__}.{type(frame).__name__}; give a Dask DataFrame, "
+            "or count rows that are in memory with update_many."
+        )
+    job = plan(list(frame.columns), template, y_true, y_pred, w, by, at)
+    # Dask fuses a reduction's first step with the task that reads the partition, so no row moves.
+    # Without `meta` it would first try the step on rows of its own invention.
+    tree = frame[job.columns].reduction(
+        _count, aggregate=_merge, meta=_as_row(None), token="accumulate", chunk_kwargs={"job": job}
+    )
+    total: A = pickle.loads(tree.compute()["state"].item())
+    return total
+
+
+def _count(partition: pd.DataFrame, job: Job) -> pd.DataFrame:
+    return _as_row(job.count(partition))
+
+
+def _merge(rows: pd.DataFrame) -> pd.DataFrame:
+    states = map(pickle.loads, rows["state"])
+    total = next(states)
+    for state in states:
+        total.merge(state)
+    return _as_row(total)
+
+
+def _as_row(state: Any) -> pd.DataFrame:
+    # As bytes, a task's input cannot be changed by the task, and Dask knows its size.
+    return pd.DataFrame({"state": [pickle.dumps(state)]}, dtype=object)

@@ -1,0 +1,144 @@
+"""Count a Spark data frame where its partitions lie."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from ._accumulators.wrapper import A
+from ._engines import By, Job, plan
+from ._extras import needs_extra
+
+with needs_extra("spark"):
+    import pyarrow as pa
+    from pyspark.sql import Column, DataFrame, functions
+
+__all__ = ["accumulate"]
+
+_BRANCHES = 64  # The most states that reach the driver from the tree.
+_TABLE_BYTES = 32 * 2**20
+_STATE = "state binary"
+# Spark's groupBy tells these apart just as the label rule does. Text with a collation is not among them.
+_GROUPABLE = {"boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "string"}
+# Microseconds since the epoch, in ways that the session's time zone has no part in.
+_MICROS = {
+    "timestamp": "unix_micros({})",
+    "timestamp_ntz": "bigint(cast({} - timestamp_ntz'1970-01-01' as decimal(20, 6)) * 1000000)",
+    "date": "unix_date({}) * 86400000000",
+    **dict.fromkeys(["int", "bigint", "double"], "try_cast(rint(double({}) * 1000000) as bigint)"),
+}
+
+
+def accumulate(
+    frame: DataFrame,
+    template: A,
+    *,
+    y_true: str,
+    y_pred: str | Sequence[str],
+    w: str | None = None,
+    by: By = None,
+    at: str | None = None,
+) -> A:
+    """A new accumulator with the rows of `frame`, equal to one pass over them however they are partitioned.
+
+    Args:
+        frame: Only the named columns are read.
+        template: Gives the settings. Any counts that it holds are left out, and it is never changed.
+        y_true: The column of true labels.
+        y_pred: The column of predictions or scores. MulticlassScores also takes one column for each class.
+        w: The column of weights.
+        by: The column of slice keys, or a dict from slice names to columns; by default the names themselves.
+        at: The column of times, which a TimeWindow needs.
+    """
+    if not isinstance(frame, DataFrame):
+        raise TypeError(
+            f"frame is a {type(frame).__module__}.{type(frame).__name__}; give a pyspark.sql.DataFrame, "
+            "or count rows that are in memory with update_many."
+        )
+    job = plan(frame.columns, template, y_true, y_pred, w, by, at)
+    # Short names of our own cannot clash with the columns that are added below.
+    rows = frame.select([_column(frame, name).alias(f"c{i}") for i, name in enumerate(job.columns)])
+    if (grouped := _grouped(rows, job)) is not None:
+        # Each cell now lies in one partition, so the states add up to no more than the result: no tree.
+        states = grouped.mapInArrow(partial(_count, job), _STATE)
+    else:
+        states = rows.mapInArrow(partial(_count, job), _STATE)
+        # Given no number of partitions, Spark joins branches whose states are small into one task.
+        states = states.withColumn("branch", functions.spark_partition_id() % _BRANCHES).repartition("branch")
+        states = states.mapInArrow(partial(_merge, job), _STATE)
+    total: A = _total(job, (_opened(row.state) for row in states.collect()))
+    return total
+
+
+def _column(frame: DataFrame, name: str) -> Column:
+    column = functions.col("`" + name.replace("`", "``") + "`")  # Or a dot would mean a nested field.
+    if frame.schema[name].dataType.simpleString() == "vector":  # Spark ML's probabilities.
+        from pyspark.ml.functions import vector_to_array
+
+        return vector_to_array(column)
+    return column
+
+
+def _grouped(rows: DataFrame, job: Job) -> DataFrame | None:
+    """The distinct rows and their `count`, if that loses nothing: sending a row to Python is the main cost."""
+    if job.w is not None or not job.template._takes_repeats:
+        return None
+    keys, values = [], []
+    for name, (alias, kind) in zip(job.columns, rows.dtypes, strict=True):
+        if name not in (job.y_true, job.y_pred, *job.by.values()) and kind in _MICROS:
+            micros = _MICROS[kind].format(alias)
+            keys.append(functions.expr(f"{micros} - pmod({micros}, {job.template._grain})"))
+            values.append(functions.max(alias).alias(alias))  # The time that is checked against the clock.
+        elif kind in _GROUPABLE:
+            keys.append(functions.col(alias))
+        else:
+            return None
+    return rows.groupBy(keys).agg(functions.count("*").alias("count"), *values).select(*rows.columns, "count")
+
+
+def _count(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def count(table: pa.Table) -> Any:
+        repeats = table["count"].to_numpy() if "count" in table.column_names else None
+        return job.count(pa.table(table.columns[: len(job.columns)], job.columns), repeats)
+
+    return _as_row(job, map(count, _tables(batches)))
+
+
+def _merge(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return _as_row(job, (_opened(state.as_py()) for batch in batches for state in batch["state"]))
+
+
+def _tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Spark's small batches, joined: each batch has a cost for every slice and step in it."""
+    held, size = [], 0
+    for batch in batches:
+        held.append(batch)
+        size += batch.nbytes
+        if size >= _TABLE_BYTES:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def _total(job: Job, states: Iterable[Any]) -> Any:
+    total = job.template.empty()
+    for state in states:
+        total.merge(state)
+    return total
+
+
+def _as_row(job: Job, states: Iterable[Any]) -> Iterator[pa.RecordBatch]:
+    try:
+        outcome = _total(job, states)
+    except (TypeError, ValueError) as refusal:
+        # Raised here, it would be retried in vain, and reach the user as text inside a Java stack trace.
+        outcome = refusal
+    yield pa.record_batch({"state": pa.array([pickle.dumps(outcome)], pa.binary())})
+
+
+def _opened(state: bytes) -> Any:
+    outcome = pickle.loads(state)
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
