@@ -16,7 +16,8 @@ from .._formulas.intervals import FOR_PROPORTIONS, UNDEFINED, Interval, around, 
 from .._formulas.metric import Amount, Counts, Metric, Ratio
 from .._formulas.posterior import Array, Matrices, Statistic, posterior
 
-_TWO_BY_TWO = np.array([1, 0, 1, 0]), np.array([1, 1, 0, 0])  # the truth and prediction of tp, fp, fn, tn
+# The rows and columns of tp, fp, fn and tn in a square; they are sorted, as the cells of draws are.
+_TWO_BY_TWO = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Request:
         value = metric.value(*counts)
         if binomial := metric.binomial:
             return self.of_share(value, *binomial.split(counts), binomial.to_value)
-        seen = Matrices(2, *_TWO_BY_TWO, np.array([[count / ONE] for count in counts]))
-        return self._drawn(lambda drawn: metric.values(*drawn.amounts[:4]), seen, metric, value)
+        seen = Matrices(2, *_TWO_BY_TWO, np.array([[count // ONE] for count in counts]))
+        return self._drawn(lambda drawn: metric.values(*drawn.amounts), seen, metric, value)
 
     def of_cost(self, counts: Counts, prices: Counts) -> Interval:
         def cost(*cells: Amount) -> Ratio:
@@ -73,7 +74,7 @@ class Request:
         self, metric: Metric, table: Table, value: float, average: str, zero_division: float | None
     ) -> Interval:
         def statistic(drawn: Matrices) -> Array:
-            return averaged_arrays(metric, drawn.against_rest(), average, zero_division)
+            return np.asarray(averaged_arrays(metric, drawn.against_rest(), average, zero_division))
 
         return self._drawn(statistic, _matrices(table), metric, value)
 
@@ -86,15 +87,15 @@ class Request:
             raise ValueError(
                 f"method={self.method!r} is for proportions, and this {self.name} is not one; leave it out."
             )
-        return UNDEFINED if math.isnan(value) else posterior(statistic, seen, value, metric.bounds, self.tail)
+        return UNDEFINED if math.isnan(value) else posterior(statistic, seen, metric, value, self.tail)
 
 
 def _matrices(table: Table) -> Matrices:
-    return Matrices(len(table.labels), table.true, table.pred, table.rows[:, None].astype(float))
+    return Matrices(len(table.labels), table.true, table.pred, table.rows[:, None])
 
 
 def _whole_values(metric: Metric, power: int | None, drawn: Matrices) -> Array:
     if power:
-        by_distance = dict(enumerate(drawn.summed(abs(drawn.true - drawn.pred))))
+        by_distance = dict(enumerate(drawn.summed(abs(drawn.true - drawn.pred), drawn.true != drawn.pred)))
         metric = overall.kappa_by_distance(by_distance, power)
     return np.asarray(metric.values(list(map(Counts, *drawn.against_rest()))))
