@@ -6,6 +6,7 @@ from ._accumulators.evaluation import Evaluation
 from ._accumulators.files import load, save
 from ._accumulators.histogram import ScoreHistogram
 from ._accumulators.multiclass import MulticlassScores
+from ._accumulators.multilabel import MultilabelConfusion
 from ._accumulators.rolling import Rolling
 from ._accumulators.saved import from_dict
 from ._accumulators.sliced import Sliced
@@ -25,6 +26,7 @@ __all__ = [
     "Evaluation",
     "Monitor",
     "MulticlassScores",
+    "MultilabelConfusion",
     "Rolling",
     "ScoreHistogram",
     "Sliced",

@@ -24,8 +24,17 @@ ANY_SCORES = SCORES | st.floats(allow_nan=False, allow_infinity=False)
 TRIPLES = st.lists(SCORES, min_size=3, max_size=3) | st.dictionaries(BINARY, SCORES, min_size=1)
 COARSE = sm.ScoreHistogram(max_bins=3)
 NAN = (1, float("nan"))
+TAGGED = sm.MultilabelConfusion(missing="skip")
+TAGS = st.lists(WORDS, max_size=4) | st.sets(WORDS) | st.none()
+IDS = st.frozensets(NUMBERS, max_size=4)
 
 CASES = {
+    "multilabel": Case(TAGGED, TAGS, TAGS),
+    "declared multilabel": Case(sm.MultilabelConfusion([5, 0, 1, 2, -1, 40, 2**70, 9]), IDS, IDS, ({0}, {3})),
+    "window of multilabel slices": Case(
+        sm.TimeWindow(sm.Sliced(TAGGED, by="k"), **HOURS), TAGS, TAGS, forgets=True
+    ),
+    "rolling multilabel": Case(sm.Rolling(TAGGED, 5), IDS, IDS, forgets=True, merges=False),
     "binary": Case(CM, BINARY, BINARY),
     "numbers": Case(CM, NUMBERS, NUMBERS),
     "text with gaps": Case(SKIPPING, GAPPY, GAPPY),
