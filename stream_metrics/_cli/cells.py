@@ -17,6 +17,7 @@ _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|
 _LIST = re.compile(r"""\[([-0-9"'{[].*)?\]|\{(["'].*)?\}""", re.DOTALL)
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}"
 _DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
+_UTC = _DAY + r"([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|\+00|\+00:00)?)?"
 _ISO = _DAY + r"([T ]\d\d?:\d\d(:\d\d([.,]\d+)?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?"
 _EPOCH_MICROS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 
@@ -31,6 +32,11 @@ def clean(cell: str | None) -> str:
 
 def folded(name: str | None) -> str:
     return clean(name).casefold()
+
+
+def look(text: str) -> str:
+    """The same for labels that differ only in case, width, spaces or stray marks."""
+    return re.sub(r"""[\s._*,;!'"\u200b]""", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def number_in(text: str) -> Decimal | None:
@@ -118,6 +124,8 @@ def why_no_number(text: str) -> str:
         return (
             "which may hold decimals or thousands. Name the decimal mark with --decimal, or drop the other."
         )
+    if re.search(r"[0-9][\s.,'][0-9]{3}\b", text) and re.fullmatch(r"[-0-9\s.,']+", text):
+        return "and thousands separators are not read. Save the column without them, or check --decimal."
     return "no finite number. Correct it, or list it with --missing to skip such rows."
 
 
@@ -129,12 +137,13 @@ def time_sql(settings: Settings) -> str:
     epoch = f"try_cast(try_cast({text} AS DOUBLE) * {_EPOCH_MICROS[form or 's']} AS BIGINT)"
     if form is not None:
         return epoch
-    # TIMESTAMP would drop the offset. Both it and TIMESTAMPTZ would read 01/02/24 as the year 1.
+    # TIMESTAMP is the quicker, but drops an offset. Unchecked, both would read 01/02/24 as the year 1.
     tidied = rf"regexp_replace(replace({text}, ',', '.'), ' ([+-])', '\1')"
     iso = f"coalesce(try_cast({text} AS TIMESTAMPTZ), try_cast({tidied} AS TIMESTAMPTZ))"
     packed_date = rf"regexp_full_match({text}, '(19|20)\d\d[01]\d[0-3]\d')"
     return (
-        f"CASE WHEN regexp_full_match({text}, '{_ISO}') THEN epoch_us({iso}) "
+        f"CASE WHEN regexp_full_match(moment, '{_UTC}') THEN epoch_us(try_cast(moment AS TIMESTAMP)) "
+        f"WHEN regexp_full_match({text}, '{_ISO}') THEN epoch_us({iso}) "
         f"WHEN NOT {packed_date} THEN {epoch} END"
     )
 

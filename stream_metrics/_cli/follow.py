@@ -12,7 +12,7 @@ from typing import BinaryIO
 from .logs import LONGEST_LINE, line_end, whole_rows
 from .terminal import note
 
-READ_BYTES = 256 << 10
+READ_BYTES = 1 << 20
 _SAMPLE = 2048
 
 

@@ -107,6 +107,6 @@ def serve(watch: Watch, host: str, port: int, model: str) -> None:
     registry.register(Collector({model: lambda: watch.state, **alarm}))
     try:
         server, _ = start_http_server(port, host, registry)
-    except OSError as error:
-        raise ValueError(f"Cannot serve on {host}:{port}: {error.strerror}. Choose another --port.") from None
+    except (OSError, OverflowError) as error:
+        raise ValueError(f"Cannot serve on {host}:{port} ({error}). Choose another --port.") from None
     note(f"Serving metrics at http://{host}:{server.server_port}/metrics")

@@ -69,9 +69,11 @@ class ParquetRows:
 
     def grouped(self, line: str = "0") -> Groups:
         within = f"file_row_number >= {self.rows.start} AND file_row_number < {self.rows.stop}"
-        return group(
-            f"SELECT {line} AS line, {self.source} WHERE {within}", self.settings, numeric=self.numeric
-        )
+        source = f"SELECT {line} AS line, {self.source} WHERE {within}"
+        groups = group(source, self.settings, numeric=self.numeric)
+        if groups["repeats"].sum() != len(self.rows):
+            raise ValueError(f"{self.name} has a column file_row_number, which hides DuckDB's; rename it.")
+        return groups
 
     def numbered(self) -> tuple[Groups, Faults, list[int]]:
         return self.grouped("file_row_number + 1"), [], []
@@ -160,9 +162,8 @@ def _runs(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
     for chunk in chunks:
         # A short last piece stays with the rows before it, which tell a totals row from a class.
         if len(chunk) > BLOCK_BYTES // 8 and (end := whole_rows(data)):
-            view = memoryview(data)
             yield plain_line_ends(data[:end]), False
-            data = b"".join((view[end:], chunk))
+            data = data[end:] + chunk
         elif len(data) > LONGEST_LINE:
             raise ValueError(TOO_LONG)
         else:

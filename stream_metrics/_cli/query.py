@@ -35,7 +35,7 @@ def cursor() -> Iterator[duckdb.DuckDBPyConnection]:
         try:
             yield own.execute("SET enable_progress_bar = false")
         except duckdb.Error as error:
-            raise ValueError(str(error).partition("\n")[0]) from None
+            raise ValueError(str(error).partition("\n")[0].removeprefix("Invalid Input Error: ")) from None
 
 
 def file_sql(path: str) -> str:

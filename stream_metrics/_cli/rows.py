@@ -133,6 +133,9 @@ class Rows:
             unread & self.skipped, "skipped that have no time either, and so are in no step or total"
         )
         if self.settings.time_format is None:
-            self._remark((micros < 10**8 * SECOND) & ~unread, "dated before 1973; numbers are epoch seconds")
+            self._remark(
+                (micros < 10**8 * SECOND) & ~unread,
+                "dated before 1973: a number is epoch seconds, not a day or a year",
+            )
         self.fit &= ~unread
         return micros.astype("datetime64[us]")

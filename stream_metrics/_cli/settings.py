@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from .._counting.times import as_duration
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -39,6 +41,9 @@ class Settings:
             raise ValueError(f"{self.true!r} is both the truth and the model's output; name two columns.")
         if self.time is not None and self.every is None:
             raise ValueError("--time needs the length of a step, as in --every 1d.")
+        for option, duration in (("--every", self.every), ("--window", self.window)):
+            if duration is not None:
+                as_duration(duration, option)
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal is {self.decimal!r}; give a point or a comma.")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):

@@ -57,8 +57,10 @@ def merge_files(paths: Sequence[str]) -> Any:
 
 
 def _load(path: str) -> Any:
-    with open(path, "rb") as file:
-        is_checkpoint = os.path.isfile(path) and file.read(13) == b'{"checkpoint"'
+    is_checkpoint = False
+    if os.path.isfile(path):  # A pipe can be read only once.
+        with open(path, "rb") as file:
+            is_checkpoint = b'"checkpoint"' in file.read(20)
     state = read_checkpoint(path)["state"] if is_checkpoint else sm.load(path, missing="skip")
     if not isinstance(state, Mergeable):
         raise ValueError(

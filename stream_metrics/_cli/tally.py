@@ -21,7 +21,7 @@ from .settings import Settings
 from .states import halves, with_text_labels
 
 MOST_LABELS = 200_000
-MOST_GROUPS = 200_000
+MOST_GROUPS = 100_000
 
 
 class FoundText(Exception):
@@ -176,9 +176,10 @@ class Tally:
         words = list(filter(cells.is_text, spellings))
         if words and 2 * len(words) <= len(spellings):
             yield f"All labels were read as text, because of {listed(words)}. --missing skips such rows."
-        cases = Counter(map(str.lower, spellings))
-        if not self.settings.ignore_case and (alike := [t for t in spellings if cases[t.lower()] > 1]):
-            yield f"Labels that differ only in case were kept apart: {listed(alike)}. See --ignore-case."
+        labels = sorted({text.lower() for text in spellings}) if self.settings.ignore_case else spellings
+        looks = Counter(map(cells.look, labels))
+        if alike := [text for text in labels if looks[cells.look(text)] > 1]:
+            yield f"Labels that look alike were kept apart: {listed(alike)}. Mend them, or see --ignore-case."
         elif predicted and {*map(str.lower, truths)}.isdisjoint(map(str.lower, predicted)):
             examples = [listed(sorted(labels), 3) for labels in (predicted, truths)]
             yield f"No predicted label ({examples[0]}) is a true one ({examples[1]})."

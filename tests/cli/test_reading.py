@@ -102,7 +102,7 @@ def test_another_delimiter(report, refusal):
     assert report(CLEAN.replace(",", " "), BOTH, "--delimiter", " ").state == clean_state()
 
 
-@pytest.mark.parametrize("content", [CLEAN.encode(), gzip.compress(JSON.encode())])
+@pytest.mark.parametrize("content", [CLEAN.encode(), gzip.compress(JSON.encode())], ids=["csv", "gzip"])
 def test_standard_input(content):
     command = [sys.executable, "-m", "stream_metrics", "report", "-", *BOTH.split(), "--save", "state.json"]
     subprocess.run(command, input=content, check=True, capture_output=True)
@@ -195,6 +195,11 @@ def test_letter_case(report):
     )
 
 
+@pytest.mark.parametrize("other", ["not ok.", "not_ok", "\uff4eot ok"])
+def test_labels_that_look_alike_are_pointed_out(report, other):
+    assert "look alike" in report(f"y,p\n{other},not ok\n").err
+
+
 def test_columns_that_share_no_label_are_pointed_out(report):
     assert "No predicted label" in report("y,p\nyes,Y\nno,N\n").err
 
@@ -210,6 +215,7 @@ def test_columns_that_share_no_label_are_pointed_out(report):
         ("1,1,inf,1", "'inf', no finite number"),
         ("1,1,0.5,-2", "-2"),
         ('1,1,0.5,"1,234"', "--decimal"),
+        ('1,1,0.5,"1,234.5"', "thousands separators"),
         ("1,1", "2 cells"),
         ("1,1,0,5,1", "5 cells"),
         ('1,1,0.5,"1', "quote"),
@@ -255,9 +261,11 @@ def test_a_bad_parquet_row_is_named(refusal, small_blocks):
         ("y,p,y\n1,1,0\n", "--true y --pred p", "2 columns are named 'y'"),
         (json.dumps([{"y": 1, "p": 1}]), "--true y --pred p", "one object a line"),
         (gzip.compress(CLEAN.encode())[:-9], "--true y --pred p", "damaged gzip"),
+        (pd.DataFrame({"y": [1], "p": 1, "file_row_number": 7}).to_parquet(), "--true y --pred p", "rename"),
         (b"PK\3\4", "--true y --pred p", "Excel"),
         (b"PAR1 cut short", "--true y --pred p", "log.csv"),
     ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_a_slip_gets_its_remedy(refusal, content, options, said):
     assert said in refusal(content, options)

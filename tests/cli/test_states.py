@@ -64,6 +64,17 @@ def test_show_takes_the_positive_label_and_costs(report, run):
     assert "cost" in run("show state.json --pos-label 2 --cost-fp 1 --cost-fn 20").out.lower()
 
 
+def test_every_kind_of_state_merges_and_shows(run):
+    sets, scores = sm.MultilabelConfusion(), sm.MulticlassScores(["a", "b", "c"])
+    sets.update({"a", "b"}, {"a"})
+    scores.update("a", [0.5, 0.3, 0.2])
+    for state in (sets, scores):
+        sm.save(state, "a.json")
+        sm.save(state, "b.json")
+        assert run("merge a.json b.json -o a.json").code == 0 and sm.load("a.json") == state + state
+        assert json.loads(run("show a.json --format json").out)["rows"] == 2
+
+
 def test_other_files_are_no_states(run):
     Path("log.csv").write_text("y,p\n1,1\n")
     sm.save(sm.Alarm("recall", below=0.8), "alarm.json")

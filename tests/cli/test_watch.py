@@ -211,6 +211,7 @@ def test_the_alarm_sees_a_late_drop_and_stays_fired(once):
         ("--window 1h", "--every"),
         ("--below 0.5", "--alarm"),
         ("--alarm mcc --below 0.5", "mcc"),
+        ("--port 99999", "another --port"),
         ("--encoding utf-16", "iconv"),
     ],
 )
