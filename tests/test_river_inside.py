@@ -19,6 +19,7 @@ from river import (
     forest,
     linear_model,
     model_selection,
+    multioutput,
     naive_bayes,
     optim,
     preprocessing,
@@ -223,3 +224,28 @@ def test_as_metric_passes_on_times_and_slices():
 def test_as_metric_refuses_at_once(arguments, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ours.as_metric(*arguments, **options)
+
+
+def test_as_metric_feeds_multilabel_counts():
+    rows = [(x, {"phish": y, "secure": x["https"] > 0}) for x, y in PHISHING]
+    chain = multioutput.ClassifierChain(pipeline())
+    y, p = predictions(chain.clone(), rows, "predict_one")
+    flags = [[[row.get(label, False) for label in ("phish", "secure")] for row in side] for side in (y, p)]
+    metric = score(ours.as_metric(sm.MultilabelConfusion(), "micro_f1"), chain, rows)
+    assert metric.get() == approx(sk.f1_score(*flags, average="micro"))
+    batch = metric.clone()
+    batch.update_many([y[0], *y], [{}, *p])
+    assert batch.accumulator == metric.accumulator
+    with pytest.raises(ValueError, match="True or False"):
+        metric.update({"phish": "no"}, {"phish": True})
+
+
+def test_as_metric_feeds_multiclass_scores():
+    labels = sorted({y for _, y in SEGMENTS})
+    metric = ours.as_metric(sm.MulticlassScores(labels), "log_loss")
+    score(metric, naive_bayes.GaussianNB(), SEGMENTS)
+    assert metric.get() == approx(score(ours.CrossEntropy(), naive_bayes.GaussianNB(), SEGMENTS).get())
+    y, p = predictions(naive_bayes.GaussianNB(), SEGMENTS, "predict_proba_one")
+    batch = metric.clone()
+    batch.update_many([y[0], y[0], *y], [None, {}, *p])
+    assert batch.accumulator == metric.accumulator and not metric.bigger_is_better

@@ -237,6 +237,7 @@ def test_a_bad_batch_is_refused_whole(name, y, p, message):
         (lambda: ours.F1().update(True, 0.7), "fraction"),
         (lambda: ours.F1().update(None, True), "y_true is missing"),
         (lambda: ours.F1().update(True, True, w=-1), "weight"),
+        (lambda: ours.F1().update_many([1, 1], [1, None], at=3), "'at' is given"),
         (lambda: ours.F1().revert(True, True), "Cannot revert"),
         (lambda: ours.F1().merge(theirs.F1()), "stream_metrics.river"),
         (lambda: ours.LogLoss().merge(ours.CrossEntropy()), r"CrossEntropy\(\) into LogLoss"),

@@ -1,12 +1,13 @@
 """What every metric here shares: River's protocol on the outside, an accumulator on the inside."""
 
+from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from river.metrics.base import ClassificationMetric
 
-from .._counting.errors import quoted
+from .._counting.errors import listed, quoted
 
 # Both columns as the accumulator takes them, and a mask of the rows without a prediction (None for none).
 Columns = tuple[Any, Any, NDArray[np.bool_] | None]
@@ -17,7 +18,7 @@ def is_absent(y_pred: Any) -> bool:
     return y_pred is None or (isinstance(y_pred, dict) and not y_pred)
 
 
-def absent_rows(predictions: NDArray[Any]) -> NDArray[np.bool_]:
+def absent_rows(predictions: Collection[Any]) -> NDArray[np.bool_]:
     return np.fromiter(map(is_absent, predictions), bool, len(predictions))
 
 
@@ -43,6 +44,8 @@ class Adapter(ClassificationMetric):
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **place: Any) -> None:
         """Count a batch, whole or not at all, as `update` would count its rows."""
+        if place and self.accumulator._leaf is self.accumulator:
+            raise TypeError(f"{listed(place)} is given, but nothing here is sliced or keeps time; drop it.")
         y_true, y_pred, absent = self._columns(y_true, y_pred)
         if absent is None or not absent.any():
             self.accumulator.update_many(y_true, y_pred, w, **place)

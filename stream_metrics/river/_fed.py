@@ -4,13 +4,17 @@ from functools import cache, partial
 from numbers import Real
 from typing import Any
 
+from river import base
 from river.metrics.base import MultiClassMetric
 
 from .._accumulators.accumulator import Accumulator
+from .._counting.batch import Batch
+from .._counting.columns import each_row
 from .._counting.errors import quoted
+from .._counting.labels import as_label
 from .._formulas.averages import AVERAGES
 from .._reporting.reading import about
-from ._adapter import Adapter, defined
+from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 from ._labels import Labels
 from ._scores import Scores
 
@@ -19,13 +23,6 @@ def as_metric(accumulator: Accumulator, name: str, **options: Any) -> "Fed":
     """A River metric that updates `accumulator` and reads ``accumulator.get(name, **options)``.
 
     Slices and windows are read pooled. A clone, such as each tree of a forest takes, feeds an empty copy.
-
-    >>> from stream_metrics import ConfusionMatrix
-    >>> cm = ConfusionMatrix()
-    >>> metric = as_metric(cm, "macro_specificity")
-    >>> metric.update_many(["a", "b", "b"], ["a", "b", "a"])
-    >>> metric, cm.n
-    (macro_specificity: 75.00%, 3)
     """
     if not isinstance(accumulator, Accumulator):
         raise TypeError(f"accumulator is {quoted(accumulator)}; give one such as ConfusionMatrix().")
@@ -71,7 +68,59 @@ class Fed(Adapter):
 class _Labels(Labels, MultiClassMetric): ...
 
 
-_FEEDS: dict[str, type] = {"ConfusionMatrix": _Labels, "ScoreHistogram": Scores}
+class _Rows(Adapter):
+    """For accumulators that take several values a row, which River gives as a dict."""
+
+    def _columns(self, y_true: Any, y_pred: Any) -> Columns:
+        if any(len(getattr(column, "shape", ())) > 1 for column in (y_true, y_pred)):
+            return y_true, y_pred, None
+        true, pred = list(y_true), list(y_pred)
+        Batch(true, pred).check_lengths()
+        rows = each_row(zip(true, pred, strict=True), self._row_or_blank)
+        return [row[0] for row in rows], [row[1] for row in rows], absent_rows(pred)
+
+    def _row_or_blank(self, row: tuple[Any, Any]) -> tuple[Any, Any]:
+        return self._row(row[0], self._blank() if is_absent(row[1]) else row[1])
+
+    def _blank(self) -> Any:
+        """Stands in for an absent prediction while its batch is checked."""
+        raise NotImplementedError
+
+
+class _Sets(_Rows):
+    def works_with(self, model: Any) -> bool:
+        return isinstance(model, base.MultiLabelClassifier)
+
+    def _row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
+        return _flagged(y_true), _flagged(y_pred)
+
+    def _blank(self) -> Any:
+        return set()
+
+
+def _flagged(row: Any) -> Any:
+    if not isinstance(row, dict):
+        return row
+    if any(as_label(flag) not in (0, 1) for flag in row.values()):
+        raise ValueError(f"The row {quoted(row)} must give each label as True or False.")
+    return {label for label, flag in row.items() if flag}
+
+
+class _Probabilities(_Rows):
+    @property
+    def requires_labels(self) -> bool:
+        return False
+
+    def _blank(self) -> Any:
+        return {self.accumulator._leaf.labels[0]: 1.0}
+
+
+_FEEDS: dict[str, type] = {
+    "ConfusionMatrix": _Labels,
+    "MulticlassScores": _Probabilities,
+    "MultilabelConfusion": _Sets,
+    "ScoreHistogram": Scores,
+}
 
 
 @cache

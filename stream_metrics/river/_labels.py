@@ -12,7 +12,6 @@ from .._accumulators import confusion
 from .._accumulators.class_metrics import fbeta_metric
 from .._counting.coded import Coded
 from .._counting.containers import to_coded
-from .._counting.errors import quoted
 from .._counting.labels import Label, as_label, required_label
 from .._counting.weights import from_units
 from .._formulas.metric import METRICS, Counts, Metric, split_name
@@ -65,8 +64,8 @@ def _matrix(cm: Any, pos_label: Label | None = None) -> Any:
         return confusion.ConfusionMatrix(pos_label=pos_label)
     if not isinstance(cm, ConfusionMatrix):
         raise TypeError(
-            f"cm is a {quoted(type(cm))}, whose counts cannot be shared here; give a "
-            "stream_metrics.river.ConfusionMatrix, or feed an accumulator with as_metric."
+            "cm is not a stream_metrics.river.ConfusionMatrix, so its counts cannot be shared; give one, "
+            "or feed an accumulator with as_metric."
         )
     return cm.accumulator
 

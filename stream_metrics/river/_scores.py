@@ -155,5 +155,5 @@ class CrossEntropy(Adapter, theirs.CrossEntropy):
         rows = to_column(y_pred, "y_pred")
         Batch(labels, rows).check_lengths()
         pairs = zip(labels.tolist(), rows, strict=True)
-        scores = each_row(pairs, lambda pair: 0.0 if is_absent(pair[1]) else self._row(*pair)[1])  # type: ignore[arg-type]
+        scores = each_row(pairs, lambda pair: 0.0 if is_absent(pair[1]) else self._row(*pair)[1])
         return np.ones(len(rows), bool), scores, absent_rows(rows)
