@@ -209,11 +209,11 @@ class ClassificationReport(Counted, theirs.ClassificationReport):
         self.decimals = as_size(decimals, "decimals", least=0)
 
     def __repr__(self) -> str:
-        # River lays it out, from a matrix of its own kind that has only ever been added to.
+        # River lays it out from a matrix of its own, filled in one order since its sums are floats.
         untyped: Any = theirs
         matrix = untyped.ConfusionMatrix()
         with self.accumulator._lock:
-            for true, pred, _, units in self.accumulator._each_cell():
+            for true, pred, _, units in sorted(self.accumulator._each_cell()):
                 matrix.update(true, pred, from_units(units))
         return repr(untyped.ClassificationReport(self.decimals, matrix))
 
