@@ -87,7 +87,9 @@ class Request:
             raise ValueError(
                 f"method={self.method!r} is for proportions, and this {self.name} is not one; leave it out."
             )
-        return UNDEFINED if math.isnan(value) else posterior(statistic, seen, metric, value, self.tail)
+        if math.isnan(value) or not seen.amounts.any():
+            return UNDEFINED
+        return posterior(statistic, seen, metric, value, self.tail)
 
 
 def _matrices(table: Table) -> Matrices:
