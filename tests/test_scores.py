@@ -272,7 +272,7 @@ def test_a_damaged_state_is_refused(damage):
 
 
 def test_the_interval_is_delongs_on_the_logit_scale():
-    y, s = sample(600)
+    y, s = sample(3000)
     s = s.round(2)
     wins = (np.sign(s[y][:, None] - s[~y]) + 1) / 2
     auc, spread = (
@@ -280,7 +280,7 @@ def test_the_interval_is_delongs_on_the_logit_scale():
         math.sqrt(sum(wins.mean(side).var(ddof=1) / wins.shape[1 - side] for side in (0, 1))),
     )
     expected = expit(logit(auc) + np.array([-1.96, 1.96]) * spread / (auc * (1 - auc)))
-    assert filled(y, s).interval("roc_auc") == approx(expected, abs=3e-4)
+    assert filled(y, s).interval("roc_auc") == approx(expected, abs=1e-4)
     coarse = filled(y, s, max_bins=8)
     (low, high), (least, most) = coarse.interval("roc_auc"), coarse.roc_auc_bounds()
     assert low < least < auc < most < high
@@ -300,3 +300,13 @@ def test_intervals_that_cannot_be_given():
         filled([0, 1], [0.1, 0.9], [1, 2]).interval("roc_auc")
     with pytest.raises(ValueError, match="no interval for 'brier'"):
         sm.ScoreHistogram().interval("brier")
+
+
+def test_the_interval_covers_with_few_positives():
+    rng, truth, held = np.random.default_rng(0), stats.norm.cdf(2.5 / math.sqrt(2)), 0
+    y = np.arange(300) < 8
+    with pytest.warns(UserWarning, match="only 8"):
+        for _ in range(300):
+            low, high = filled(y, rng.normal(size=300) + 2.5 * y).interval("roc_auc")
+            held += low <= truth <= high
+    assert held >= 0.93 * 300

@@ -64,7 +64,7 @@ class Binned:
         # Short blocks first, so that the level is near its last before most rows come.
         start = 0
         for block in count():
-            rows = slice(start, start := start + (8192 << min(block, 4)))
+            rows = slice(start, start := start + (5000 << min(block, 5)))
             self.bins.add_rows(scores[rows], positive[rows], None if weights is None else weights[rows])
             self._fit()
             if start >= len(scores):

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any, Self
 
-import numpy as np
-
 from .._counting.batch import Batch
 from .._counting.columns import read_labels
 from .._counting.errors import listed, quoted
@@ -164,9 +162,7 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
 
         batch.check_labels([label for label in seen if label not in self._labels], admit)
         self._binned.check_room_for(len(batch), batch.w)
-        self._binned.add_rows(
-            np.ascontiguousarray(batch.y_pred), batch.y_true.equals(self._positive), batch.w
-        )
+        self._binned.add_rows(batch.y_pred, batch.y_true.equals(self._positive), batch.w)
         self._add_labels(seen)
 
     def _check_absorb(self, other: Self) -> None:

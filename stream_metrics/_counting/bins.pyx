@@ -134,7 +134,7 @@ cdef inline bint add_product(Sum* total, u128 units, uint64_t factor) noexcept:
     return total.high >> 127
 
 
-cdef vectorized find_terms(Terms* terms, const double* scores, const uint8_t* flags, Py_ssize_t size) noexcept:
+cdef vectorized find_terms(Terms* terms, const double* scores, const uint8_t* flags, int size) noexcept:
     cdef double truth[BLOCK]
     cdef double chance, cell
     cdef Py_ssize_t i
@@ -206,7 +206,8 @@ cdef class Bins:
 
     @property
     def sums(self):
-        return [to_int(self.totals[i].high) << 64 | self.totals[i].low for i in range(SUMS if self.level else 0)]
+        size = SUMS if self.level else 0
+        return [to_int(self.totals[i].high) << 64 | self.totals[i].low for i in range(size)]
 
     @sums.setter
     def sums(self, sums):

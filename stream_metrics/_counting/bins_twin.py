@@ -35,7 +35,8 @@ def lower_edges(scores: Floats, level: int) -> Floats:
     limit = np.where(tiny, TINY * upward, np.where(scores < 0, LARGEST, np.where(scores < 1, TINY, 1.0)))
     limit_bits = np.where(near_one, 0.5, limit).view(np.uint64)
     size = np.where(upward, np.minimum(bits, limit_bits), np.maximum(bits, limit_bits)).view(float)
-    return np.where(near_one, 1 - size, np.copysign(size, scores))
+    edges: Floats = np.where(near_one, 1 - size, np.copysign(size, scores))
+    return edges
 
 
 def _surprise(chance: Floats) -> Floats:
@@ -114,7 +115,7 @@ class Bins:
         edges, places = np.unique(lower_edges(scores, self.level), return_inverse=True)
         rows, units = (_totals(2 * places + positive, amount, 2 * len(edges)) for amount in (rows, units))
         for cell in np.flatnonzero(rows).tolist():
-            self._bump(float(edges[cell // 2]), cell % 2, int(rows[cell]), units[cell])
+            self._bump(float(edges[cell // 2]), cell % 2 == 1, int(rows[cell]), units[cell])
 
     def _sum(self, scores: Floats, positive: Any, rows: Any, units: Any) -> None:
         chance = np.clip(scores, 0, 1)

@@ -7,28 +7,29 @@ import numpy as np
 from .curves import Wholes, roc_auc
 from .intervals import normal_reach
 
+# A small class often lacks its rare badly ranked rows, and so looks surer than it is. Its variance is
+# therefore taken as if it had this many more rows, with half the greatest spread that the AUC allows.
+ADDED_ROWS = 4
+
 
 def auc_interval(negative: Wholes, positive: Wholes, tail: float) -> tuple[float, float]:
     """DeLong's variance on the logit scale, from each class's rows in each bin, highest score first."""
-    from scipy.special import expit, logit, stdtrit
+    from scipy.special import expit, logit
 
     auc, sizes = roc_auc(negative, positive), (int(negative.sum()), int(positive.sum()))
-    if min(sizes) < 2:
+    if min(sizes) < 2 or auc in (0, 1):
         return _from_sizes(auc, sizes, tail)
-    parts = _variance(negative, positive, auc), _variance(positive[::-1], negative[::-1], auc)
-    if not sum(parts) or auc in (0, 1):
-        return _from_sizes(auc, sizes, tail)
-    # Student's t with Welch's degrees of freedom, since a small class gives a rough variance.
-    freedom = sum(parts) ** 2 / sum(part**2 / (size - 1) for part, size in zip(parts, sizes, strict=True))
-    reach = -stdtrit(freedom, tail) * math.sqrt(sum(parts)) / (auc * (1 - auc))
+    variance = _variance(negative, positive, auc) + _variance(positive[::-1], negative[::-1], auc)
+    reach = normal_reach(tail) * math.sqrt(variance) / (auc * (1 - auc))
     return float(expit(logit(auc) - reach)), float(expit(logit(auc) + reach))
 
 
 def _variance(rows: Wholes, others: Wholes, auc: float) -> float:
     """One class's part: how much its rows differ in the share of the other class that comes before them."""
     rows, others = rows.astype(float), others.astype(float)
-    placement = (np.cumsum(others) - others / 2) / others.sum()
-    return math.fsum((rows * (placement - auc) ** 2).tolist()) / float(rows.sum() * (rows.sum() - 1))
+    placement, size = (np.cumsum(others) - others / 2) / others.sum(), float(rows.sum())
+    squares = math.fsum((rows * (placement - auc) ** 2).tolist())
+    return (squares + ADDED_ROWS * auc * (1 - auc) / 2) / (size - 1 + ADDED_ROWS) / size
 
 
 def _from_sizes(auc: float, sizes: tuple[int, int], tail: float) -> tuple[float, float]:
