@@ -53,12 +53,12 @@ cdef struct Sum:  # 192 bits
     uint64_t low
     u128 high
 
-cdef struct Terms:  # What each row of a block adds to the sums.
+cdef struct Terms:  # What each row of a block adds. Floats, as few processors can convert a vector of them.
     int64_t outside[BLOCK]
     int64_t cell[BLOCK]
-    int64_t loss[BLOCK]
-    int64_t square[BLOCK]
-    int64_t chance[BLOCK]
+    double loss[BLOCK]
+    double square[BLOCK]
+    double chance[BLOCK]
 
 
 cdef inline uint64_t to_bits(double value) noexcept:
@@ -146,18 +146,18 @@ cdef vectorized find_terms(Terms* terms, const double* scores, const uint8_t* fl
         terms.outside[i] = (scores[i] < -SLACK) | (scores[i] > 1 + SLACK)
         # A cell holds its upper end, and the first holds 0 too, since the cast rounds towards it.
         terms.cell[i] = CELLS + 3 * <int>pick(chance <= cell / GRID, cell - 0.5, cell)
-        terms.loss[i] = <int64_t>(surprise(pick(truth[i] > 0, chance, 1 - chance)) * SCALE)
-        terms.square[i] = <int64_t>((chance - truth[i]) * (chance - truth[i]) * SCALE)
-        terms.chance[i] = <int64_t>(chance * SCALE)
+        terms.loss[i] = surprise(pick(truth[i] > 0, chance, 1 - chance)) * SCALE
+        terms.square[i] = (chance - truth[i]) * (chance - truth[i]) * SCALE
+        terms.chance[i] = chance * SCALE
 
 
 cdef inline bint add_terms(Sum* sums, Terms* terms, int i, bint positive, int64_t rows, u128 units) noexcept:
     return (
         (terms.outside[i] != 0 and add_product(&sums[OUTSIDE], rows, 1))
-        | add_product(&sums[LOSS + positive], units, terms.loss[i])
-        | add_product(&sums[SQUARES], units, terms.square[i])
+        | add_product(&sums[LOSS + positive], units, <int64_t>terms.loss[i])
+        | add_product(&sums[SQUARES], units, <int64_t>terms.square[i])
         | add_product(&sums[terms.cell[i] + positive], units, 1)
-        | add_product(&sums[terms.cell[i] + 2], units, terms.chance[i])
+        | add_product(&sums[terms.cell[i] + 2], units, <int64_t>terms.chance[i])
     )
 
 
