@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._accumulators.accumulator import Accumulator
+from ._accumulators.multiclass import MulticlassScores
 from ._counting.containers import to_array
 from ._counting.errors import BadRow, listed, quoted
 from ._counting.labels import unwrapped
@@ -21,7 +22,7 @@ class Job:
 
     template: Accumulator
     y_true: str
-    y_pred: str | list[str]
+    y_pred: list[str]  # One column, or one for each class.
     w: str | None
     by: dict[str, str]
     at: str | None
@@ -29,19 +30,18 @@ class Job:
     @property
     def columns(self) -> list[str]:
         """The columns to read, each once."""
-        y_pred = self.y_pred if isinstance(self.y_pred, list) else [self.y_pred]
         optional = [name for name in (self.w, self.at) if name is not None]
-        return list(dict.fromkeys([self.y_true, *y_pred, *self.by.values(), *optional]))
+        return list(dict.fromkeys([self.y_true, *self.y_pred, *self.by.values(), *optional]))
 
     def count(self, table: Any, repeats: Any = None) -> Accumulator:
         """A new accumulator with the rows of a pandas frame or an Arrow table, each `repeats` times."""
-        counted: Any = self.template.empty()
+        counted = self.template.empty()
         if not len(table):  # An empty partition's columns may have any type.
-            return self.template.empty()
-        if isinstance(self.y_pred, list):
+            return counted
+        if len(self.y_pred) > 1:
             y_pred = np.column_stack([to_array(table[name], name) for name in self.y_pred])
         else:
-            y_pred = table[self.y_pred]
+            y_pred = table[self.y_pred[0]]
         context = {} if self.at is None else {"at": table[self.at]}
         if self.by:
             context["by"] = {name: table[column] for name, column in self.by.items()}
@@ -53,7 +53,7 @@ class Job:
                 counted._add_repeated(table[self.y_true], y_pred, repeats, **context)
         except BadRow as error:
             raise self._refusal(table, error) from None
-        return counted  # type: ignore[no-any-return]
+        return counted
 
     def _refusal(self, table: Any, error: BadRow) -> Exception:
         """Engines cut and join partitions as they like, so only its values let a user find the row."""
@@ -80,27 +80,28 @@ def plan(
         raise TypeError("A TimeWindow needs each row's own time, as tasks run at any time; name it with at=.")
     if at is not None and not template._timed:
         raise TypeError("at is given, but nothing here keeps time; drop it, or add a TimeWindow.")
-    several = isinstance(y_pred, list | tuple)
-    if several:
-        _check_one_for_each_class(y_pred, template)
+    predicted = _predicted_columns(y_pred, template)
     keys = _slice_columns(template._slice_names, by)
-    given = [("y_true", y_true), *(("y_pred", name) for name in (y_pred if several else [y_pred]))]
-    given += [(role, name) for role, name in (("w", w), ("at", at)) if name is not None]
-    for role, name in [*given, *(("by", name) for name in keys.values())]:
-        _check_column(role, name, available)
-    return Job(
-        template.empty(), y_true, y_pred if isinstance(y_pred, str | int) else list(y_pred), w, keys, at
-    )
+    roles = {"y_true": [y_true], "y_pred": predicted, "by": list(keys.values())}
+    roles |= {role: [name] for role, name in (("w", w), ("at", at)) if name is not None}
+    for role, names in roles.items():
+        for name in names:
+            _check_column(role, name, available)
+    return Job(template.empty(), y_true, predicted, w, keys, at)
 
 
-def _check_one_for_each_class(columns: Sequence[str], template: Accumulator) -> None:
+def _predicted_columns(columns: Any, template: Accumulator) -> list[str]:
+    """One column, or one for each class in the order of the labels. Those named for the labels go by name."""
+    if not isinstance(columns, list | tuple):
+        return [columns]
     leaf = template._leaf
-    if leaf._kind != "MulticlassScores":
+    if not isinstance(leaf, MulticlassScores):
         raise TypeError(f"y_pred is {quoted(columns)}, but a {leaf._kind} takes the name of one column.")
-    if len(columns) != len(labels := leaf._settings()["labels"]):
-        raise ValueError(
-            f"y_pred is {quoted(columns)}; name a column for each of {listed(labels)}, in order."
-        )
+    named = {str(column): column for column in columns}
+    if not len(columns) == len(named) == len(leaf.labels):
+        raise ValueError(f"y_pred is {quoted(columns)}; name a column for each of {listed(leaf.labels)}.")
+    labels = list(map(str, leaf.labels))
+    return [named[label] for label in labels] if set(named) == set(labels) else list(columns)
 
 
 def _slice_columns(names: tuple[str, ...], by: Any) -> dict[str, str]:

@@ -47,7 +47,7 @@ def accumulate(
     # Dask fuses a reduction's first step with the task that reads the partition, so no row moves.
     # Without `meta` it would first try the step on rows of its own invention.
     tree = frame[job.columns].reduction(
-        _count, aggregate=_merge, meta=_as_row(None), token="accumulate", chunk_kwargs={"job": job}
+        _count, aggregate=_merge, meta=_as_row(None), chunk_kwargs={"job": job}
     )
     total: A = pickle.loads(tree.compute()["state"].item())
     return total

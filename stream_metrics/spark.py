@@ -80,12 +80,12 @@ def _column(frame: DataFrame, name: str) -> Column:
 
 
 def _grouped(rows: DataFrame, job: Job) -> DataFrame | None:
-    """The distinct rows and their `count`, if that loses nothing: sending a row to Python is the main cost."""
+    """Distinct rows and their `count`, if that loses nothing. Sending rows to Python is the main cost."""
     if job.w is not None or not job.template._takes_repeats:
         return None
     keys, values = [], []
     for name, (alias, kind) in zip(job.columns, rows.dtypes, strict=True):
-        if name not in (job.y_true, job.y_pred, *job.by.values()) and kind in _MICROS:
+        if name not in (job.y_true, *job.y_pred, *job.by.values()) and kind in _MICROS:
             micros = _MICROS[kind].format(alias)
             keys.append(functions.expr(f"{micros} - pmod({micros}, {job.template._grain})"))
             values.append(functions.max(alias).alias(alias))  # The time that is checked against the clock.
