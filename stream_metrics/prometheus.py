@@ -80,7 +80,8 @@ class Collector(registry.Collector):
                 f'sources is {quoted(sources)}; give a dict by model name, as in {{"fraud": cm}}.'
             )
         self._sources, self._cumulative, self._as_of_now = dict(sources), cumulative, as_of_now
-        self._metrics = None if metrics is None else _checked_names(metrics)
+        metrics = [metrics] if isinstance(metrics, str) else metrics
+        self._metrics = None if metrics is None else dict.fromkeys(map(_checked_name, metrics))
         for source in self._sources.values():
             if not callable(source):
                 self._check(source)
@@ -132,10 +133,8 @@ class Collector(registry.Collector):
             yield from self._values(accumulator._pooled(), slices)
 
     def _values(self, pooled: Leaf, slices: list[tuple[_Labels, Leaf]]) -> Iterator[_Sample]:
-        offered = [name for name in pooled._metric_names if _needs_no_argument(getattr(pooled, name))]
-        names = (
-            offered if self._metrics is None else [n for n in self._metrics if split_name(n)[0] in offered]
-        )
+        wanted = pooled._metric_names if self._metrics is None else self._metrics
+        names = [name for name in wanted if _offers(type(pooled), name)]
         per_class = [METRICS[name] for name in names if name in METRICS and METRICS[name].per_class]
         overall = [name for name in names if METRICS.get(name) not in per_class]
         classes = _classes(pooled)
@@ -204,26 +203,22 @@ def _classes(pooled: Leaf) -> list[Label]:
     )
 
 
-def _checked_names(metrics: Iterable[str]) -> list[str]:
-    names = []
-    for given in [metrics] if isinstance(metrics, str) else metrics:
-        name, implied = split_name(given)
-        if not any(
-            name in kind._metric_names and _needs_no_argument(getattr(kind, name)) for kind in _leaf_kinds()
-        ):
-            raise ValueError(
-                f'Cannot export {quoted(given)}; name a metric that needs no argument, such as "f1".'
-            )
-        names.append("_".join([*implied.values(), name]))
-    return list(dict.fromkeys(names))
+def _checked_name(given: str) -> str:
+    if not any(_offers(kind, given) for kind in _KINDS.values() if issubclass(kind, Leaf)):
+        raise ValueError(
+            f'Cannot export {quoted(given)}; name a metric that needs no argument, such as "f1".'
+        )
+    name, implied = split_name(given)
+    return "_".join([*implied.values(), name])
 
 
-def _leaf_kinds() -> list[type[Leaf]]:
-    return [kind for kind in _KINDS.values() if issubclass(kind, Leaf)]
-
-
-def _needs_no_argument(method: Callable[..., Any]) -> bool:
-    return all(p.default is not p.empty or p.name == "self" for p in signature(method).parameters.values())
+def _offers(kind: type[Leaf], given: str) -> bool:
+    """Whether this kind has the metric, and it can be called with no more than its name implies."""
+    name, implied = split_name(given)
+    if name in kind._metric_names:
+        with suppress(TypeError):
+            return bool(signature(getattr(kind, name)).bind(None, **implied))
+    return False
 
 
 def _label_names(slice_names: Iterable[str]) -> list[str]:

@@ -13,6 +13,7 @@ from .._counting.errors import listed, quoted
 from .._counting.labels import Label, check_same_kind, positive_label, required_label
 from .._counting.weights import ONE, as_number
 from .._formulas.metric import METRICS, Binomial, Counts, split_name
+from .messages import reworded
 
 # The changes looked for, in log odds: from 4 down to 0.02. Saved evidence is by these and by `_prior_mass`.
 _SHIFTS = 4 * 0.5 ** (np.arange(16) / 2)
@@ -95,7 +96,8 @@ class Alarm(Saved, kind="Alarm"):
     def update_many(self, y_true: Any, y_pred: Any) -> None:
         """Take a batch as one block: its order is ignored, so a long one can hide a drop near its end."""
         block = ConfusionMatrix()
-        block.update_many(y_true, y_pred)
+        with reworded(', or pass missing="skip" to the accumulator', ""):
+            block.update_many(y_true, y_pred)
         self.observe(block)
 
     def observe(self, matrix: ConfusionMatrix) -> None:

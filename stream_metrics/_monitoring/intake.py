@@ -22,6 +22,7 @@ from .._counting.containers import to_column
 from .._counting.errors import at_row, quoted
 from .._counting.labels import unwrapped
 from .._counting.times import as_time, check_not_future
+from .messages import reworded
 from .recount import add_accepted, layers, restyled
 from .store import Call, Store
 
@@ -45,6 +46,7 @@ class Intake:
         self._max_future = min(w._max_future for w in layers(self._reader) if isinstance(w, TimeWindow))
         self._seeded = False
 
+    @reworded("y_true", "y_pred")
     def prediction(self, id: Any, y_pred: Any, at: Any, by: Any) -> Call:
         id, sliced = _as_id(id), bool(self._shell._slice_names)
         row = self._reader._row(0, 0, 1.0, at, _NOT_GIVEN if by is None and not sliced else by)
@@ -64,18 +66,15 @@ class Intake:
             self._scratch.update(y_true, y_pred)
         return Call(False, [(id, text)])
 
+    @reworded("y_true", "y_pred")
     def predictions(self, ids: Any, y_pred: Any, at: Any, by: Any) -> Call:
         ids, y_pred = _read_ids(ids), _reusable(y_pred)
         zeros = np.zeros(len(ids), np.int8)
         y_true = y_pred if self._predicts_labels else [_stand_ins(self._scratch)[0]] * len(ids)
         y_true, y_pred = self._scratch._read_columns(y_true, y_pred)
         _check_length(ids, y_pred, "y_pred")
-        try:
+        with reworded("y_true", "ids"):
             places = self._reader._batch(zeros, zeros, None, at, by)
-        except ValueError as error:
-            if not str(error).startswith("y_true has"):
-                raise
-            raise ValueError(str(error).replace("y_true", "ids", 1)) from None
         try:
             check_not_future(int(places.at.max(initial=0)), self._max_future)
         except ValueError as error:
@@ -145,9 +144,11 @@ def _stand_ins(scores: Leaf) -> tuple[Any, Any]:
 
 
 def _as_id(given: Any) -> str | int | bytes:
-    id = given if type(given) in (str, int) else unwrapped(given)
+    if type(given) is str and given.isascii() and len(given) <= _LONGEST_ID:
+        return given
+    id = given if type(given) is int else unwrapped(given)
     if isinstance(id, str):
-        if len(id) > _LONGEST_ID or not (id.isascii() or id.encode(errors="replace").decode() == id):
+        if len(id) > _LONGEST_ID or id.encode(errors="replace").decode() != id:
             raise ValueError(
                 f"The id is {quoted(given)}; give valid text of up to {_LONGEST_ID:,} characters."
             )

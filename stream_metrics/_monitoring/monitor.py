@@ -64,11 +64,11 @@ class Monitor(Generic[A]):
             raise ValueError(f"path is {quoted(path)}, but a Monitor lives in a file; name one.")
         self._template = template.empty()
         wait = None if max_wait is None else as_duration(max_wait, "max_wait")
-        self._store = Store(path, self._template, wait)
-        self._intake = Intake(self._template, self._store)
         self._closed = False
-        self._start_afresh()
         with _FORKING:
+            self._store = Store(path, self._template, wait)
+            self._intake = Intake(self._template, self._store)
+            self._start_afresh()
             _MONITORS.add(self)
 
     def record_prediction(self, id: str | int, y_pred: Any, at: Any = None, by: Any = _NOT_GIVEN) -> None:

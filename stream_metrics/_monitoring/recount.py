@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._accumulators.accumulator import Accumulator
+from .._accumulators.multilabel import MultilabelConfusion
 from .._accumulators.saved import State, from_dict
 from .._counting.batch import Row
 from .._counting.times import LONGEST, duration_text
@@ -21,7 +22,10 @@ def recounted(template: Accumulator, state: State, changes: Sequence[tuple[Any, 
     counts = from_dict(state, "skip")
     for start in range(0, len(changes), _ROWS_AT_ONCE):
         at, keys, y_pred, y_true, _ = zip(*changes[start : start + _ROWS_AT_ONCE], strict=True)
-        add_accepted(counts, _decoded(y_true), _decoded(y_pred), at, _decoded(keys))
+        sides = [_decoded(y_true), _decoded(y_pred)]
+        if isinstance(template._leaf, MultilabelConfusion):  # As lists, 0 and 1 might be indicators.
+            sides = [[None if labels is None else set(labels) for labels in side] for side in sides]
+        add_accepted(counts, sides[0], sides[1], at, _decoded(keys))
     # A correction is in before the row that it replaces is out, so no step or bin is ever left empty.
     for at, keys, y_pred, _, replaced in changes:
         if replaced is not None:

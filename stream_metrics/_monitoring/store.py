@@ -56,6 +56,7 @@ class Store:
                 self.lock,
                 closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)) as db,
             ):
+                db.execute("PRAGMA cache_size = -65536")  # KiB at most: random ids touch many pages.
                 db.execute(f"BEGIN {kind}")
                 yield db
                 db.execute("COMMIT")  # Closing without it rolls back.

@@ -1,0 +1,55 @@
+# Prometheus rules for what stream_metrics.prometheus.Collector exports. Change the limits to suit your model.
+# Check them with: promtool check rules examples/alerts.yml
+groups:
+  - name: stream_metrics
+    rules:
+      # Pool the pods' counts and divide last: a mean of their recalls would weigh an idle pod like a busy one.
+      - record: model:stream_metrics_positives:sum
+        expr: sum without (instance, pod) (stream_metrics_true_positives + stream_metrics_false_negatives)
+
+      - record: model:stream_metrics_recall:pooled
+        expr: sum without (instance, pod) (stream_metrics_true_positives) / model:stream_metrics_positives:sum
+
+      # An Alarm bounds its own false alarms, so it may wake someone at once.
+      - alert: ModelAlarmFired
+        expr: stream_metrics_alarm_fired == 1
+        labels:
+          severity: page
+        annotations:
+          summary: "The alarm {{ $labels.model }} has fired."
+
+      # A plain limit has no such bound; asking for enough positives keeps small slices quiet.
+      - alert: ModelRecallLow
+        expr: model:stream_metrics_recall:pooled < 0.8 and model:stream_metrics_positives:sum >= 200
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.model }} finds {{ $value | humanizePercentage }} of class {{ $labels.class }}."
+
+      - alert: ModelMetricsUnreadable
+        expr: stream_metrics_up == 0
+        for: 5m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "The counts of {{ $labels.model }} cannot be read; the service's log says why."
+
+      # Where labels come late, add their usual delay to the hour.
+      - alert: ModelSilent
+        expr: time() - stream_metrics_newest_step_end_timestamp_seconds > 3600
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.model }} has counted no row for over an hour."
+
+      - alert: ModelLabelsMissing
+        expr: |
+          delta(stream_metrics_coverage{state="timed_out"}[1d])
+            > ignoring (state) 0.25 * delta(stream_metrics_coverage{state="labelled"}[1d])
+        for: 1h
+        labels:
+          severity: ticket
+        annotations:
+          summary: "Over a fifth of the predictions of {{ $labels.model }} get no label."

@@ -1,0 +1,23 @@
+# Each alert of examples/alerts.yml, on a model named "bad" that should raise it and a "good" one that should not.
+rule_files: [../../examples/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - { series: 'stream_metrics_alarm_fired{model="bad"}', values: 1+0x90 }
+      - { series: 'stream_metrics_alarm_fired{model="good"}', values: 0+0x90 }
+      - { series: 'stream_metrics_up{model="bad"}', values: 0+0x90 }
+      - { series: 'stream_metrics_up{model="good"}', values: 1+0x90 }
+      - { series: 'stream_metrics_true_positives{model="bad"}', values: 150+0x90 }
+      - { series: 'stream_metrics_false_negatives{model="bad"}', values: 50+0x90 }
+      - { series: 'stream_metrics_true_positives{model="good"}', values: 1+0x90 }
+      - { series: 'stream_metrics_false_negatives{model="good"}', values: 2+0x90 }
+      - { series: 'stream_metrics_newest_step_end_timestamp_seconds{model="bad"}', values: 60+0x90 }
+      - { series: 'stream_metrics_newest_step_end_timestamp_seconds{model="good"}', values: 60+60x90 }
+      - { series: 'stream_metrics_coverage{model="bad",state="labelled"}', values: 0+10x90 }
+      - { series: 'stream_metrics_coverage{model="bad",state="timed_out"}', values: 0+3x90 }
+      - { series: 'stream_metrics_coverage{model="good",state="labelled"}', values: 0+10x90 }
+      - { series: 'stream_metrics_coverage{model="good",state="timed_out"}', values: 0+2x90 }
+    promql_expr_test:
+      - expr: count by (model) (ALERTS{alertstate="firing"})
+        eval_time: 90m
+        exp_samples: [{ labels: '{model="bad"}', value: 5 }]

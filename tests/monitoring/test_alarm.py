@@ -1,0 +1,169 @@
+import copy
+import json
+import pickle
+from math import comb
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import stream_metrics as sm
+
+
+def counts(tp=0, fp=0, fn=0, tn=0):
+    return sm.ConfusionMatrix.from_counts(tp=tp, fp=fp, fn=fn, tn=tn)
+
+
+@pytest.mark.parametrize("limits", [{"below": 0.7}, {"above": 0.7}, {"below": 0.7, "above": 0.7}])
+def test_the_exact_chance_of_ever_firing_is_within_the_bound(limits):
+    """Every course of three blocks of six rows, with recall right at the limit."""
+
+    def chance(alarm, blocks):
+        if alarm.fired or not blocks:
+            return alarm.fired
+        total = 0
+        for hits in range(7):
+            branch = copy.copy(alarm)
+            branch.observe(counts(tp=hits, fn=6 - hits))
+            total += comb(6, hits) * 0.7**hits * 0.3 ** (6 - hits) * chance(branch, blocks - 1)
+        return total
+
+    assert 0 < chance(sm.Alarm("recall", false_alarm=0.99, **limits), 3) <= 0.99
+
+
+@pytest.mark.parametrize("metric, limit, share", [("recall", 0.9, 0.9), ("f1", 0.8, 2 / 3)])
+def test_at_the_limit_the_expected_evidence_is_the_prior_mass_that_has_passed(metric, limit, share):
+    """This is what makes the total a martingale, and so what the bound rests on."""
+    expected = 0
+    for hits in range(6):
+        alarm = sm.Alarm(metric, below=limit, false_alarm=1e-12)
+        alarm.observe(counts(tp=hits, fn=5 - hits))
+        expected += comb(5, hits) * share**hits * (1 - share) ** (5 - hits) * sum(alarm.to_dict()["evidence"])
+    assert expected == approx(1 - 1.005**-0.25, rel=1e-9)
+
+
+def test_a_drop_from_90_to_80_percent_is_caught_within_450_positives():
+    rng, delays = np.random.default_rng(0), []
+    for _ in range(40):
+        alarm, seen = sm.Alarm("recall", below=0.9), 0
+        alarm.observe(counts(tp=18_000, fn=2_000))
+        while not alarm.fired:
+            alarm.update(1, rng.random() < 0.8)
+            seen += 1
+        delays.append(seen)
+    assert 200 < np.median(delays) <= 450
+
+
+@pytest.mark.parametrize(
+    "metric",
+    "accuracy precision ppv recall sensitivity specificity npv f1 jaccard fpr fnr fdr prevalence".split(),  # noqa: SIM905
+)
+def test_each_metric_fires_on_its_own_side_alone(metric):
+    matrix = counts(tp=30_000, fp=10_000, fn=20_000, tn=60_000)
+    value = matrix.get(metric)
+    for side, shift, fires in [
+        ("below", 0.03, True),
+        ("below", 0, False),
+        ("above", -0.03, True),
+        ("above", 0, False),
+    ]:
+        alarm = sm.Alarm(metric, **{side: value + shift})
+        alarm.observe(matrix)
+        assert alarm.fired is fires
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "precision", "specificity", "f1"])
+def test_a_row_a_batch_of_one_and_a_matrix_of_one_weigh_the_same(metric):
+    by_row, by_batch, by_matrix = (sm.Alarm(metric, below=0.3, pos_label="b") for _ in range(3))
+    for true, pred in np.random.default_rng(1).choice(list("abcd"), (60, 2)):
+        matrix = sm.ConfusionMatrix()
+        matrix.update(true, pred)
+        by_row.update(true, pred)
+        by_batch.update_many([true], [pred])
+        by_matrix.observe(matrix)
+    assert by_row == by_batch == by_matrix and by_row.to_dict()["trials"]
+
+
+def test_the_order_within_a_batch_is_ignored():
+    alarm = sm.Alarm("recall", below=0.9)
+    alarm.update_many([1] * 1000, [1] * 900 + [0] * 100)
+    assert not alarm.fired
+
+
+def test_it_stays_fired_until_reset_and_takes_any_size():
+    alarm = sm.Alarm("recall", below=0.9)
+    alarm.observe(counts(fn=10**17))
+    alarm.observe(counts(tp=10**17))
+    assert alarm.fired and sm.from_dict(json.loads(json.dumps(alarm.to_dict(), allow_nan=False))).fired
+    alarm.reset()
+    assert alarm == sm.Alarm("recall", below=0.9)
+
+
+def test_a_saved_alarm_goes_on_as_if_it_had_never_stopped(tmp_path):
+    alarm = sm.Alarm("f1", below=0.9, above=0.99, pos_label="fraud")
+    alarm.update_many(["fraud"] * 10, ["fraud"] * 8 + ["ok"] * 2)
+    sm.save(alarm, tmp_path / "alarm.json")
+    twins = [sm.load(tmp_path / "alarm.json"), pickle.loads(pickle.dumps(alarm))]
+    for each in [alarm, *twins]:
+        each.update("ok", "fraud")
+    assert twins == [alarm, alarm]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"evidence": [1.0]}, {"evidence": [-1.0] * 16}, {"trials": -1}, {"fired": "no"}, {"labels": [None]}],
+)
+def test_a_damaged_state_is_refused(damage):
+    with pytest.raises(ValueError, match="damaged"):
+        sm.from_dict(sm.Alarm("recall", below=0.9).to_dict() | damage)
+
+
+@pytest.mark.parametrize(
+    "metric, options, message",
+    [
+        ("mcc", {"below": 0.5}, "cannot watch"),
+        ("macro_f1", {"below": 0.5}, "cannot watch"),
+        ("recall", {}, "needs a limit"),
+        ("recall", {"below": 90}, "between 0 and 1"),
+        ("recall", {"below": float("nan")}, "between 0 and 1"),
+        ("recall", {"below": 0.9, "above": 0.1}, "no healthy value"),
+        ("recall", {"below": 0.9, "false_alarm": 0}, "false_alarm"),
+    ],
+)
+def test_bad_settings_are_refused(metric, options, message):
+    with pytest.raises(ValueError, match=message):
+        sm.Alarm(metric, **options)
+
+
+def test_bad_rows_are_refused_and_change_nothing():
+    alarm, weighted = sm.Alarm("recall", below=0.9), sm.ConfusionMatrix()
+    alarm.update_many([1, 0], [0, 0])
+    weighted.update(1, 1, 2.0)
+    before = alarm.to_dict()
+    for call, message in [
+        (lambda: alarm.observe(weighted), "Weighted"),
+        (lambda: alarm.update("1", "1"), "text and numbers"),
+        (lambda: alarm.update(1, 2), "positive one"),
+        (lambda: alarm.update(-1, 1), "positive one"),
+        (lambda: alarm.update(1, 0.7), "fraction"),
+        (lambda: alarm.update(None, 1), "missing"),
+        (lambda: alarm.update_many([1, None], [1, 1]), "Row 1.*missing.*drop the row\\.$"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    with pytest.raises(TypeError):
+        alarm.update(1, 1, w=2.0)
+    assert alarm.to_dict() == before
+
+
+def test_a_positive_label_that_cannot_occur_does_not_pass_in_silence():
+    with pytest.warns(UserWarning, match="typo"):
+        sm.Alarm("recall", below=0.9, pos_label="Fraud").update("fraud", "ok")
+    with pytest.raises(ValueError, match="text and numbers"):
+        sm.Alarm("recall", below=0.9, pos_label="1").update(1, 1)
+
+
+def test_the_state_does_not_grow_with_the_classes():
+    alarm = sm.Alarm("recall", below=0.9, pos_label=500)
+    alarm.update_many(range(1000), range(1000))
+    assert alarm.to_dict()["labels"] == [0, 1, 500]
