@@ -79,7 +79,8 @@ def confusion_matrix(
     for axis, names in ((ax.xaxis, cells.columns), (ax.yaxis, cells.rows)):
         axis.set_ticks(range(0, len(names), every), list(map(_literal, names[::every])))
     ax.tick_params(length=0, labelsize=10 if size <= 12 else 8)
-    ax.tick_params("x", labelrotation=90 * cells.is_crowded)
+    if cells.is_crowded:
+        pyplot.setp(ax.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
     ax.set(xlabel="Predicted", ylabel="True", title=cells.note.rstrip(".") or "Confusion matrix")
     return ax
 
@@ -149,11 +150,12 @@ def slices(
     groups = ranked[: as_size(max_slices, "max_slices")]
     with warnings_as([]):
         value, low, high = np.array([group.reading.estimate(name) for group in groups]).T
-    ax, places = _axes(ax, 7, 1.6 + 0.3 * len(groups)), range(len(groups))
+    names = [_literal(f"{group.name} ({counted(group.reading.leaf.n, 'row')})") for group in groups]
+    ax, places = _axes(ax, 6 + max(map(len, names)) / 12, 1.6 + 0.3 * len(groups)), range(len(groups))
     ax.hlines(places, low, high, color=charts.COLOURS[0], linewidth=5, alpha=0.35)
     ax.plot(value, places, "o", color=charts.COLOURS[0])
     ax.axvline(summary.whole.value(name), color="grey", linestyle="--", linewidth=1)
-    ax.set_yticks(places, [_literal(f"{g.name} ({counted(g.reading.leaf.n, 'row')})") for g in groups])
+    ax.set_yticks(places, names)
     for place in np.flatnonzero(~np.isfinite(value)):
         where = {"transform": ax.get_yaxis_transform(), "va": "center"}
         ax.text(0.02, place, "infinite" if value[place] > 0 else "undefined", color="grey", **where)  # type: ignore[arg-type]

@@ -21,6 +21,7 @@ class Section:
     rows: list[list[str]]
     note: str = ""
     text_columns: int = 1  # The others hold numbers.
+    spare: Sequence[int] = ()  # The columns to drop, in this order, where a terminal is too narrow.
     # What only the page has room for, one for each row: a sentence, or a value and its interval to draw.
     meanings: Sequence[str] = ()
     marks: Sequence[tuple[float, float, float]] = ()
@@ -109,7 +110,8 @@ def classes(summary: Summary, most: int) -> Section:
         ]
         for label in labels
     ]
-    return Section(title, ["Class", "Size", "TP", "FP", "FN", *map(short_title, _CLASS_METRICS)], rows, note)
+    header = ["Class", "Size", "TP", "FP", "FN", *map(short_title, _CLASS_METRICS)]
+    return Section(title, header, rows, note, spare=(2, 3, 4, 7))
 
 
 def _scored_classes(scores: dict[Label, dict[str, float]], most: int) -> Section:
@@ -154,7 +156,7 @@ def cheapest(summary: Summary) -> Section:
         f"With a false alarm costing {summary.costs['fp']:g} and a miss {summary.costs['fn']:g}, predict "
         f"{shown(summary.whole.positive)} from this score up. New rows may cost more."
     )
-    return Section(title, ["Threshold", *header], [row], note)
+    return Section(title, ["Threshold", *header], [row], note, spare=(5, 2, 3, 4))
 
 
 def _worst_first(groups: Sequence[Group], name: str) -> list[Group]:
@@ -216,4 +218,5 @@ def _by_group(summary: Summary, title: str, key: str, named: list[tuple[str, Rea
             rows.append([name, f"{reading.leaf.n:,}", number(value), span(interval), *rest])
             marks.append((value, *(interval or (value, value))))
     header = [key, "Rows", short_title(lead), "95% interval" if any(row[3] for row in rows) else ""]
-    return Section(title, header + list(map(short_title, others)), rows, note, marks=marks)
+    header += map(short_title, others)
+    return Section(title, header, rows, note, spare=range(len(header) - 1, 3, -1), marks=marks)

@@ -1,10 +1,12 @@
 """The report in a terminal. Everything reaches Rich as `Text`, so that a label is never read as markup."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any, TextIO
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -21,7 +23,8 @@ _PLAIN_WIDTH = 110  # Off a terminal, so that the same state always gives the sa
 
 def write_text(summary: Summary, file: TextIO) -> None:
     if file.isatty():
-        Console(file=file).print(_report(summary, Console(file=file).width))
+        console = Console(file=file)
+        console.print(_report(summary, console.width))
         return
     console = Console(file=file, width=_PLAIN_WIDTH, force_jupyter=False, legacy_windows=False)
     lines = console.render_lines(_report(summary, _PLAIN_WIDTH), pad=False)
@@ -40,7 +43,7 @@ def renderable(state: Any, *, pos_label: Any = None) -> RenderableType:
         sections.slices(summary, sections.ranked_slices(summary), 5),
         sections.steps(summary, sections.time_steps(summary), 3),
     ]
-    return _stacked(summary, [Section("", t.header, t.rows) for t in tables], [])
+    return _stacked(summary, [replace(t, title="", note="") for t in tables], [])
 
 
 def one_line(state: Any, *, pos_label: Any = None) -> str:
@@ -59,11 +62,9 @@ def _report(summary: Summary, width: int) -> RenderableType:
     if not summary.rows:
         return _stacked(summary, [], summary.caveats())
     square = (
-        sections.matrix(summary)
-        if len(summary.cells) > 0 and len(summary.labels) <= MOST_MATRIX_CLASSES
-        else None
+        sections.matrix(summary) if summary.cells and len(summary.labels) <= MOST_MATRIX_CLASSES else None
     )
-    if square and sum(max(map(len, c)) + 3 for c in zip(square.header, *square.rows, strict=True)) > width:
+    if square and sum(_widths(square)) > width:
         square = None
     tables = [
         *([square] if square else []),
@@ -81,20 +82,38 @@ def _stacked(summary: Summary, tables: Iterable[Section], notes: list[str]) -> R
     parts: list[RenderableType] = [Text(sections.overview(summary), "bold")]
     for section in tables:
         if section.rows:
-            parts += [Text(), *([Text(section.title, "bold cyan")] if section.title else []), _table(section)]
+            parts += [
+                Text(),
+                *([Text(section.title, "bold cyan")] if section.title else []),
+                _Fitted(section),
+            ]
             parts += [Text(section.note.strip(), "italic")] if section.note else []
     return Group(*parts, *([Text()] if notes else []), *(Text(printable(note), "italic") for note in notes))
 
 
-def _table(section: Section) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    kept = [column for column, heading in enumerate(section.header) if heading]
-    for column in kept:
-        is_text = column < section.text_columns
-        # Where room is short, cells fold: a number cut short would be another number.
-        table.add_column(
-            Text(section.header[column]), justify="left" if is_text else "right", overflow="fold"
-        )
-    for row in section.rows:
-        table.add_row(*(Text(row[column]) for column in kept))
-    return table
+@dataclass
+class _Fitted:
+    """A table that gives up its spare columns and folds its labels, rather than break a number."""
+
+    section: Section
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        section, widths = self.section, _widths(self.section)
+        kept = [column for column, heading in enumerate(section.header) if heading]
+        for spare in section.spare:
+            if min(widths[0], 24) + sum(widths[column] for column in kept[1:]) > options.max_width:
+                kept.remove(spare)
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column in kept:
+            if column < section.text_columns:
+                table.add_column(Text(section.header[column]), overflow="fold")
+            else:
+                table.add_column(Text(section.header[column]), justify="right", no_wrap=True)
+        for row in section.rows:
+            table.add_row(*(Text(row[column]) for column in kept))
+        yield table
+
+
+def _widths(section: Section) -> list[int]:
+    """Of each column, with the gap beside it."""
+    return [max(map(cell_len, column)) + 2 for column in zip(section.header, *section.rows, strict=True)]

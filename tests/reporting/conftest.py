@@ -1,0 +1,44 @@
+import io
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import stream_metrics as sm
+from stream_metrics._reporting.output import write
+
+
+@pytest.fixture(scope="session")
+def render():
+    def run(state, format, **options):
+        file = io.StringIO()
+        write(state, format, file, **options)
+        return file.getvalue()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def log():
+    """Three days at three sites, of which C is the worst, and their state."""
+    random = np.random.default_rng(0)
+    true, site, day = random.integers(0, 2, 900), random.choice(list("ABC"), 900), random.integers(0, 3, 900)
+    score = np.round(1 / (1 + np.exp(-random.normal((2 * true - 1) * np.where(site == "C", 0.2, 1.5)))), 3)
+    pred, halves = (score >= 0.5).astype(int), []
+    for leaf, column in ((sm.ConfusionMatrix(), pred), (sm.ScoreHistogram(), score)):
+        halves.append(sm.TimeWindow(sm.Sliced(leaf, "site"), span=None, step="1d"))
+        halves[-1].update_many(true, column, at=np.datetime64("2025-03-01") + day, by=site)
+    return SimpleNamespace(
+        true=true, pred=pred, score=score, site=site, day=day, state=sm.Evaluation(*halves)
+    )
+
+
+@pytest.fixture(scope="session")
+def many_classes():
+    """1,000 classes of ten rows, all right but that 500 is taken for 7 nine times and for 8 once."""
+    true = np.repeat(np.arange(1000), 10)
+    pred = true.copy()
+    pred[5000:5010] = [7] * 9 + [8]
+    matrix = sm.ConfusionMatrix()
+    matrix.update_many(true, pred)
+    return matrix
