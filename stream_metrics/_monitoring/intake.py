@@ -51,8 +51,8 @@ class Intake:
         id, sliced = _as_id(id), bool(self._shell._slice_names)
         row = self._reader._row(0, 0, 1.0, at, _NOT_GIVEN if by is None and not sliced else by)
         check_not_future(row.at, self._max_future)
-        y_true = y_pred if self._predicts_labels else _stand_ins(self._scratch)[0]
-        text = json.dumps(self._scratch._read_row(y_true, y_pred)[1])
+        y_pred = self._scratch._read_row(None, y_pred)[1]
+        y_true, text = y_pred if self._predicts_labels else _stand_ins(self._scratch)[0], json.dumps(y_pred)
         with self._trying([text] if self._predicts_labels else []):
             self._scratch.update(y_true, y_pred)
             if sliced:
@@ -60,18 +60,18 @@ class Intake:
         return Call(True, [(id, row.at, json.dumps(list(row.by.values())), text)])
 
     def label(self, id: Any, y_true: Any) -> Call:
-        id, y_pred = _as_id(id), self._partner(y_true)
-        text = json.dumps(self._scratch._read_row(y_true, y_pred)[0])
+        id, y_true = _as_id(id), self._scratch._read_row(y_true, self._partner(None))[0]
+        text = json.dumps(y_true)
         with self._trying([text]):
-            self._scratch.update(y_true, y_pred)
+            self._scratch.update(y_true, self._partner(y_true))
         return Call(False, [(id, text)])
 
     @reworded("y_true", "y_pred")
     def predictions(self, ids: Any, y_pred: Any, at: Any, by: Any) -> Call:
-        ids, y_pred = _read_ids(ids), _reusable(y_pred)
+        ids = _read_ids(ids)
         zeros = np.zeros(len(ids), np.int8)
-        y_true = y_pred if self._predicts_labels else [_stand_ins(self._scratch)[0]] * len(ids)
-        y_true, y_pred = self._scratch._read_columns(y_true, y_pred)
+        stand_ins = [] if self._predicts_labels else [_stand_ins(self._scratch)[0]] * len(ids)
+        y_true, y_pred = self._scratch._read_columns(stand_ins, y_pred)
         _check_length(ids, y_pred, "y_pred")
         with reworded("y_true", "ids"):
             places = self._reader._batch(zeros, zeros, None, at, by)
@@ -81,7 +81,7 @@ class Intake:
             raise at_row(places.at.argmax(), error) from None
         texts = _encoded(y_pred)
         with self._trying(texts if self._predicts_labels else []):
-            self._scratch._add_batch(Batch(y_true, y_pred))
+            self._scratch._add_batch(Batch(y_pred if self._predicts_labels else y_true, y_pred))
             if places.by:
                 self._slices()._add_batch(places)
         columns = [_encoded(column) for column in places.by.values()]
@@ -89,13 +89,13 @@ class Intake:
         return Call(True, list(zip(ids, places.at.tolist(), keys, texts, strict=True)))
 
     def labels(self, ids: Any, y_true: Any) -> Call:
-        ids, y_true = _read_ids(ids), _reusable(y_true)
-        y_pred = y_true if self._predicts_labels else [_stand_ins(self._scratch)[1]] * len(ids)
-        y_true, y_pred = self._scratch._read_columns(y_true, y_pred)
+        ids = _read_ids(ids)
+        stand_ins = [] if self._predicts_labels else [_stand_ins(self._scratch)[1]] * len(ids)
+        y_true, y_pred = self._scratch._read_columns(y_true, stand_ins)
         _check_length(ids, y_true, "y_true")
         texts = _encoded(y_true)
         with self._trying(texts):
-            self._scratch._add_batch(Batch(y_true, y_pred))
+            self._scratch._add_batch(Batch(y_true, y_true if self._predicts_labels else y_pred))
         return Call(False, list(zip(ids, texts, strict=True)))
 
     def _partner(self, y_true: Any) -> Any:
@@ -154,7 +154,7 @@ def _as_id(given: Any) -> str | int | bytes:
             )
         return str(id)
     if isinstance(id, bool) or not isinstance(id, Integral):
-        error = ValueError if id is None or id != id else TypeError
+        error = ValueError if id is None or (isinstance(id, float) and id != id) else TypeError
         raise error(f"The id is {quoted(given)}; give every row a str or an int, such as str(uuid).")
     # SQLite's integers have 64 bits; a blob can be mistaken for neither them nor text.
     return int(id) if -(2**63) <= int(id) < 2**63 else f"{int(id):x}".encode()
@@ -165,10 +165,6 @@ def _read_ids(ids: Any) -> list[Any]:
     if column.dtype.kind == "i":
         return list(column.tolist())
     return each_row(column.astype(object) if column.dtype.kind in "uU" else column, _as_id)
-
-
-def _reusable(column: Any) -> Any:
-    return list(column) if isinstance(column, Iterator) else column
 
 
 def _check_length(ids: list[Any], column: Any, name: str) -> None:

@@ -114,6 +114,15 @@ def test_ids_keep_their_type_and_every_digit(path):
         assert monitor.coverage() == (4, 5, 0, 0, 0)
 
 
+def test_sets_of_labels_that_can_be_read_only_once_are_kept(path):
+    with sm.Monitor(path, sm.MultilabelConfusion()) as monitor:
+        monitor.record_prediction(1, iter("ab"))
+        monitor.record_label(1, iter("a"))
+        monitor.record_predictions([2], [iter("a")])
+        monitor.record_labels([2], [iter("a")])
+    assert monitor.snapshot().precision(average=None) == {"a": 1, "b": 0}
+
+
 def test_old_ids_are_dropped_and_their_replays_never_count(path):
     with sm.Monitor(path, sm.ConfusionMatrix(), max_wait="1d") as monitor:
         monitor.record_label("orphan", 1)
