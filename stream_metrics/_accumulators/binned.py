@@ -31,10 +31,12 @@ class Ranking(NamedTuple):
 class Binned:
     """The level is the lowest at which the scores seen fit, so it cannot depend on their order."""
 
-    __slots__ = ("bins", "most")
+    __slots__ = ("bins", "most", "summed")
 
     def __init__(self, most: int) -> None:
         self.most, self.bins = most, Bins(0)
+        # Exact bins keep no sums. Once read, these follow single rows, so that reading after each is cheap.
+        self.summed: Bins | None = None
 
     def check_room(self, rows: int, units: int) -> None:
         check_room(self.bins.rows + rows, self.bins.units + units)
@@ -43,7 +45,7 @@ class Binned:
         self.check_room(rows, to_units(rows if weights is None else float(weights.sum()) * (1 + 1e-12)))
 
     def add(self, score: float, positive: bool, units: int) -> None:
-        self.bins.add(score, positive, 1, units)
+        self._change(score, positive, 1, units)
         if len(self.bins) > self.most:
             self._fit()
 
@@ -56,13 +58,18 @@ class Binned:
         return sound
 
     def remove(self, score: float, positive: bool, units: int) -> None:
-        self.bins.add(score, positive, -1, -units)
+        self._change(score, positive, -1, -units)
         if not self.bins.rows:
-            self.bins = Bins(0)
+            self.bins, self.summed = Bins(0), None
+
+    def _change(self, score: float, positive: bool, rows: int, units: int) -> None:
+        self.bins.add(score, positive, rows, units)
+        if self.summed is not None:
+            self.summed.add(score, positive, rows, units)
 
     def add_rows(self, scores: Floats, positive: NDArray[np.bool_], weights: Floats | None) -> None:
         # Short blocks first, so that the level is near its last before most rows come.
-        start = 0
+        start, self.summed = 0, None
         for block in count():
             rows = slice(start, start := start + (5000 << min(block, 5)))
             self.bins.add_rows(scores[rows], positive[rows], None if weights is None else weights[rows])
@@ -72,7 +79,7 @@ class Binned:
 
     def absorb(self, other: "Binned") -> None:
         self.check_room(other.bins.rows, other.bins.units)
-        self.bins = self._at_least(other.bins.level)
+        self.bins, self.summed = self._at_least(other.bins.level), None
         self.bins.absorb(other.bins)
         self._fit()
 
@@ -85,6 +92,7 @@ class Binned:
 
     def _fit(self) -> None:
         if len(self.bins) > self.most:
+            self.summed = None
             edges = np.sort(self.bins.table()[0])
 
             def fits(level: int) -> bool:
@@ -107,9 +115,11 @@ class Binned:
         wholes = rows if self.bins.rows < 2**31 else rows.astype(object)
         return Ranking(edges, rows, wholes[:, 0], wholes[:, 1], ONE)
 
-    def probability_sums(self, metric: str) -> list[int]:
-        """`Bins.sums`. Exact bins keep none, since they give the same ones whenever asked."""
-        sums = self._at_least(1).sums
+    def probability_sums(self, metric: str, size: int = CELLS) -> list[int]:
+        """The first of `Bins.sums`."""
+        if not self.bins.level and self.summed is None:
+            self.summed = self._at_least(LAST_LEVEL)
+        sums = (self.bins if self.summed is None else self.summed).first_sums(size)
         if sums[OUTSIDE]:
             raise ValueError(
                 f"{metric} needs probabilities, but {sums[OUTSIDE]:,} of the scores lie more than {SLACK} "

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar, Literal, Protocol, cast, overload
 
 from .._counting.errors import quoted
@@ -224,7 +224,11 @@ class ClassMetrics(Leaf):
 
 
 def fbeta_metric(beta: float) -> Metric:
-    beta = as_number(beta, "beta")
+    return _fbeta_metric(as_number(beta, "beta"))
+
+
+@lru_cache
+def _fbeta_metric(beta: float) -> Metric:
     if beta == math.inf:
         return per_class.recall
     if not 0 <= beta < 1e100:

@@ -147,14 +147,19 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
         return self._cells
 
     def _positive_label(self, given: Any) -> Label:
+        if given is None and self._positive is not None:
+            return self._positive
         label = super()._positive_label(given)
-        if given is None:
+        if given is None and (self._pos_label is None or any(self._against_rest(label)[:3])):
             self._positive = label
         return label
 
     def _against_rest(self, label: Label) -> Counts:
-        tp, actual, predicted = self._cells.margins(label)
-        return Counts(tp, predicted - tp, actual - tp, self._cells.units - actual - predicted + tp)
+        return self._cells.against_rest(label)
+
+    def _classes(self) -> list[Counts]:
+        with self._lock:
+            return list(map(self._cells.against_rest, self._declared or sorted(self._cells)))
 
     def _each_cell(self) -> Iterator[tuple[Label, Label, int, int]]:
         return self._cells.table().cells()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._counting.bins_twin import CELLS, GRID, LARGEST, LOSS, SCALE, SQUARES
+from .._counting.bins_twin import CELLS, GRID, LARGEST, LOSS, SCALE, SQUARES, SUMS
 from .._counting.errors import listed, quoted
 from .._counting.labels import warn
 from .._counting.weights import ONE, Floats, as_number, as_size, from_units
@@ -166,11 +166,11 @@ class ScoreMetrics(Leaf):
         weights = (side.astype(float) * (ranking.unit / ONE) for side in counts)
         return np.append(np.inf, ranking.edges), Counts(*weights)
 
-    def _sums(self, metric: str) -> tuple[list[int], int]:
+    def _sums(self, metric: str, size: int = CELLS) -> tuple[list[int], int]:
         """The exact sums, and what to divide one by for a mean."""
         with self._lock:
             self._check_positive()
-            return self._binned.probability_sums(metric), self._binned.bins.units * SCALE
+            return self._binned.probability_sums(metric, size), self._binned.bins.units * SCALE
 
     def _calibration(self, metric: str, n_bins: int) -> tuple[Any, Any, Any]:
         """The positive, predicted and total weight of each range with rows, in one unit."""
@@ -179,6 +179,6 @@ class ScoreMetrics(Leaf):
             raise ValueError(
                 f"n_bins is {n_bins}, but exact sums are kept for {listed(divisors, 20)}; give one."
             )
-        cells = np.array(self._sums(metric)[0][CELLS:], object).reshape(n_bins, -1, 3).sum(axis=1)
+        cells = np.array(self._sums(metric, SUMS)[0][CELLS:], object).reshape(n_bins, -1, 3).sum(axis=1)
         negative, positive, predicted = cells[cells[:, 0] + cells[:, 1] > 0].T
         return positive * SCALE, predicted, (negative + positive) * SCALE

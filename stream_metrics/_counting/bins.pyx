@@ -204,10 +204,13 @@ cdef class Bins:
     def units(self):
         return to_int(self.total)
 
+    def first_sums(self, int size):
+        size = min(size, SUMS) if self.level else 0
+        return [to_int(self.totals[i].high) << 64 | self.totals[i].low for i in range(size)]
+
     @property
     def sums(self):
-        size = SUMS if self.level else 0
-        return [to_int(self.totals[i].high) << 64 | self.totals[i].low for i in range(size)]
+        return self.first_sums(SUMS)
 
     @sums.setter
     def sums(self, sums):

@@ -63,6 +63,9 @@ class Bins:
     def __len__(self) -> int:
         return len(self._bins)
 
+    def first_sums(self, size: int) -> list[int]:
+        return self.sums[:size]
+
     def edge(self, score: float) -> float:
         return float(lower_edges(np.array([score]), self.level)[0]) if self.level else score
 

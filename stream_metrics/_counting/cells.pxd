@@ -33,4 +33,5 @@ cdef class Cells:
 
     cdef int32_t issue(self, label) except -1
     cdef retire(self, label)
+    cdef Cell* slot(self, int32_t true, int32_t pred) noexcept
     cdef int bump(self, int32_t true, int32_t pred, int64_t rows, u128 units) except -1

@@ -12,7 +12,11 @@ from threading import RLock
 
 import numpy as np
 
+from .._formulas.metric import Counts
 from .table import Table
+
+cdef Class UNSEEN
+cdef object new_tuple = tuple.__new__
 
 
 @cython.final
@@ -87,17 +91,15 @@ cdef class Cells:
     def cell(self, true, pred):
         if true not in self.codes or pred not in self.codes:
             return 0, 0
-        cdef Class* row = &self.classes[<int32_t>self.codes[true]]
-        if not row.slots:
-            return 0, 0
-        cdef Cell* cell = find(row, self.codes[pred])
-        return cell.rows, to_int(cell.units)
+        cdef Cell* cell = self.slot(self.codes[true], self.codes[pred])
+        return (0, 0) if cell == NULL else (cell.rows, to_int(cell.units))
 
-    def margins(self, label):
-        if label not in self.codes:
-            return 0, 0, 0
-        cdef Class* totals = &self.classes[<int32_t>self.codes[label]]
-        return to_int(totals.agreed), to_int(totals.actual), to_int(totals.predicted)
+    def against_rest(self, label):
+        code = self.codes.get(label)
+        cdef Class* totals = &UNSEEN if code is None else &self.classes[<int32_t>code]
+        cdef u128 fp = totals.predicted - totals.agreed, fn = totals.actual - totals.agreed
+        counts = to_int(totals.agreed), to_int(fp), to_int(fn), to_int(self.total - totals.actual - fp)
+        return new_tuple(Counts, counts)
 
     def add(self, true, pred, int64_t rows, units):
         self.bump(self.issue(true), self.issue(pred), rows, from_int(units))
@@ -193,9 +195,12 @@ cdef class Cells:
             if type(label) is int and 0 <= label < SMALL:
                 self.small_codes[<int>label] = 0
 
+    cdef Cell* slot(self, int32_t true, int32_t pred) noexcept:
+        return find(&self.classes[true], pred) if self.classes[true].slots else NULL
+
     cdef int bump(self, int32_t true, int32_t pred, int64_t rows, u128 units) except -1:
         cdef Class* row = &self.classes[true]
-        cdef Cell* cell = find(row, pred) if row.slots else NULL
+        cdef Cell* cell = self.slot(true, pred)
         if cell == NULL or not cell.key:
             make_room(row, 1)
             cell = find(row, pred)

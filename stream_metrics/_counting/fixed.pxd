@@ -33,7 +33,10 @@ cdef inline double to_double(u128 units) noexcept nogil:
 
 
 cdef inline object to_int(u128 units):
-    return <object><uint64_t>(units >> 64) << 64 | <object><uint64_t>units
+    if units >> 64 == 0:
+        return <uint64_t>units
+    high = <object><uint64_t>(units >> 64) << 64
+    return high | <object><uint64_t>units if <uint64_t>units else high
 
 
 cdef inline u128 from_int(object units) except? 0:

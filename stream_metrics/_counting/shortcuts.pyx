@@ -21,6 +21,10 @@ cdef enum:
     UNKNOWN = -1
     SHORT_BATCH = 2048
 
+ctypedef struct Event:
+    int32_t true, pred
+    u128 units
+
 cdef object ndarray = np.ndarray, int64 = np.dtype(np.int64), boolean = np.dtype(bool)
 cdef frozenset NUMPY_LABELS = frozenset(np.dtype(code).type for code in "?bhilqBHILQU")
 
@@ -45,6 +49,16 @@ cdef inline int32_t code_of(Cells cells, label) except -2:
 cdef inline bint is_open(Cells cells) noexcept:
     """No general call is under way, and the limits are far off."""
     return cells is not None and cells.guard.depth == 0 and cells.total >> 126 == 0 and cells.rows >> 62 == 0
+
+
+cdef inline bint read_event(Event* event, Cells cells, y_true, y_pred, w) except -1:
+    if not is_open(cells) or not (type(w) is float or (type(w) is int and 0 < w < 1000000)):
+        return False
+    cdef double weight = w
+    if not 1e-9 <= weight <= 1e12:
+        return False
+    event.true, event.pred, event.units = code_of(cells, y_true), code_of(cells, y_pred), to_units(weight)
+    return event.true != UNKNOWN and event.pred != UNKNOWN
 
 
 cdef Py_ssize_t codes_of(Cells cells, column, int32_t* codes) except -1:
@@ -120,15 +134,22 @@ cdef class Shortcuts:
     def update(self, y_true, y_pred, w=1.0):
         """Count one prediction, with weight `w`."""
         cdef Cells cells = self._cells
-        cdef int32_t true, pred
-        cdef double weight
-        if is_open(cells) and (type(w) is float or (type(w) is int and 0 < w < 1000000)):
-            weight = w
-            true, pred = code_of(cells, y_true), code_of(cells, y_pred)
-            if true != UNKNOWN and pred != UNKNOWN and 1e-9 <= weight <= 1e12:
-                cells.bump(true, pred, 1, to_units(weight))
+        cdef Event event
+        if read_event(&event, cells, y_true, y_pred, w):
+            cells.bump(event.true, event.pred, 1, event.units)
+        else:
+            self._change(y_true, y_pred, w, 1)
+
+    def revert(self, y_true, y_pred, w=1.0):
+        """Undo the `update` that had these arguments."""
+        cdef Cells cells = self._cells
+        cdef Event event
+        if read_event(&event, cells, y_true, y_pred, w):
+            cell = cells.slot(event.true, event.pred)
+            if cell != NULL and cell.rows > 1 and cell.units > event.units:
+                cells.bump(event.true, event.pred, -1, -event.units)
                 return
-        self._change(y_true, y_pred, w, 1)
+        self._change(y_true, y_pred, w, -1)
 
     def update_many(self, y_true, y_pred, w=None):
         """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._formulas.metric import Counts
 from .labels import Label
 from .table import Table
 from .weights import ONE, Floats, to_limbs, to_pieces, weights_to_limbs
@@ -22,6 +23,7 @@ class Cells:
 
     def __init__(self, guard: object) -> None:
         self._cells: dict[tuple[Label, Label], tuple[int, int]] = {}
+        # Each class's weight on the diagonal, in the truth and in the predictions.
         self._margins: dict[Label, list[int]] = {}
         self.rows = self.units = 0
 
@@ -32,9 +34,9 @@ class Cells:
     def cell(self, true: Label, pred: Label) -> tuple[int, int]:
         return self._cells.get((true, pred), (0, 0))
 
-    def margins(self, label: Label) -> tuple[int, ...]:
-        """A class's weight on the diagonal, in the truth and in the predictions."""
-        return tuple(self._margins.get(label, (0, 0, 0)))
+    def against_rest(self, label: Label) -> Counts:
+        tp, actual, predicted = self._margins.get(label, (0, 0, 0))
+        return Counts(tp, predicted - tp, actual - tp, self.units - actual - predicted + tp)
 
     def add(self, true: Label, pred: Label, rows: int, units: int) -> None:
         """Negative amounts take rows away, and with the last of them the cell and the class."""

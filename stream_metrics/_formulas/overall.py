@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 from math import prod
 
 from . import per_class
@@ -25,15 +26,15 @@ def balanced_accuracy(classes: Sequence[Counts]) -> Ratio:
 def mcc(classes: Sequence[Counts]) -> Ratio:
     """The correlation of predictions with the truth; guessing scores 0 however rare a class is."""
     covariance = _beyond_chance(classes)
-    true_spread = sum((c.tp + c.fn) * (c.fp + c.tn) for c in classes)
-    predicted_spread = sum((c.tp + c.fp) * (c.fn + c.tn) for c in classes)
+    true_spread = sum([(tp + fn) * (fp + tn) for tp, fp, fn, tn in classes])
+    predicted_spread = sum([(tp + fp) * (fn + tn) for tp, fp, fn, tn in classes])
     return covariance * abs(covariance), true_spread * predicted_spread
 
 
 @metric("Cohen's kappa", per_class=False, bounds=(-1.0, 1.0))
 def kappa(classes: Sequence[Counts]) -> Ratio:
     """Agreement with the truth beyond what chance would give; guessing scores 0."""
-    return _beyond_chance(classes), sum((c.tp + c.fn) * (c.fn + c.tn) for c in classes)
+    return _beyond_chance(classes), sum([(tp + fn) * (fn + tn) for tp, _, fn, tn in classes])
 
 
 @metric("Geometric mean (G-mean)", per_class=False)
@@ -80,10 +81,10 @@ def _total(classes: Sequence[Counts]) -> Amount:
 
 
 def _beyond_chance(classes: Sequence[Counts]) -> Amount:
-    return sum(c.tp * c.tn - c.fp * c.fn for c in classes)
+    return sum([tp * tn - fp * fn for tp, fp, fn, tn in classes])
 
 
 def _recalls(classes: Sequence[Counts]) -> list[Amount]:
     """The recall of each class that occurs in the truth; the others have none."""
-    ratios = (per_class.recall.formula(*c) for c in classes)
+    ratios = starmap(per_class.recall.formula, classes)
     return [found / rows for found, rows in ratios if (rows if isinstance(rows, int) else rows.any())]

@@ -1,0 +1,34 @@
+"""One small object of every kind that can be stored. The fixtures were saved from these, and never change."""
+
+import stream_metrics as sm
+
+NOON = 1_714_564_800
+Y, P, W = [1, 0, 1, 1, 0, 0], [1, 0, 0, 1, 1, 0], [1, 0.1, 2.5, 1e-9, 1e12, 0]
+SCORES = [0.9, 0.2, 0.45, 0.999, 0.6, 1e-20]
+AT = [NOON + 3600 * hour for hour in (0, 1, 2, 2, 3, 3)]
+BY = ["FR", "DE", None, "FR", 7, "FR"]
+
+
+def filled(accumulator, *columns, **context):
+    accumulator.update_many(*columns, **context)
+    return accumulator
+
+
+def every_kind():
+    cm, pets = sm.ConfusionMatrix(), ["cat", "dog", "hen"]
+    chances = [[0.7, 0.2, 0.1], [0.3, 0.3, 0.4], [0.1, 0.1, 0.8]]
+    declared = sm.ConfusionMatrix(["ok", "é"], pos_label="é", missing="skip")
+    return {
+        "matrix": filled(cm.empty(), [*Y, 2**70], [*P, -1]),
+        "matrix_weighted": filled(cm.empty(), Y, P, W),
+        "matrix_declared": filled(declared, ["é", None, "ok"], ["é", "ok", "é"]),
+        "scores": filled(sm.ScoreHistogram(), Y, SCORES),
+        "scores_coarse": filled(sm.ScoreHistogram(max_bins=4), Y, SCORES, W),
+        "multiclass": filled(sm.MulticlassScores(pets), pets, chances),
+        "multilabel": filled(sm.MultilabelConfusion(), [{"a", "b"}, set()], [{"a"}, {"c"}], [1, 0.5]),
+        "sliced": filled(sm.Sliced(cm, by="country"), Y, P, by=BY),
+        "window": filled(sm.TimeWindow(sm.Sliced(cm, by="k"), span="3h", step="1h"), Y, P, at=AT, by=BY),
+        "rolling": filled(sm.Rolling(sm.TimeWindow(cm, span=None, step="1d"), 4), Y, P, W, at=AT),
+        "evaluation": sm.Evaluation(filled(cm.empty(), Y, P), filled(sm.ScoreHistogram(), Y, SCORES)),
+        "alarm": filled(sm.Alarm("recall", below=0.9), Y, P),
+    }
