@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, since start-up is part of the speed."""
 
+import atexit
+import gc
 import io
 import math
 import os
@@ -201,6 +203,9 @@ def _write(state: Any, format: str, **options: Any) -> None:
 
 
 def main() -> None:
+    # Collecting during the imports and again at exit finds next to nothing, and slows every short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_, **__: note(str(message))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -95,21 +95,20 @@ class Tally:
                 raise ValueError(reason)
             self.refuse(f"{block.place(line)}: {reason}")
 
-        def add(chosen: NDArray[np.intp]) -> None:
+        for fault in sorted(faults + rows.faults):
+            refuse(*fault)
+        pending = [np.flatnonzero(rows.fit)] if rows.fit.any() else []
+        while pending:
+            chosen = pending.pop()
             try:
                 self._update(rows, {role: column[chosen] for role, column in columns.items()}, chosen)
             except ValueError as error:
                 if block is None or len(chosen) == 1:
-                    return refuse(
+                    refuse(
                         groups["line"][chosen[0]], error.reason if isinstance(error, BadRow) else str(error)
                     )
-                for half in np.array_split(chosen, 2):
-                    add(half)
-
-        for fault in sorted(faults + rows.faults):
-            refuse(*fault)
-        if rows.fit.any():
-            add(np.flatnonzero(rows.fit))
+                else:
+                    pending += reversed(np.array_split(chosen, 2))
         self.remarks.update(rows.remarks)
 
     def _update(self, rows: Rows, columns: dict[str, Any], chosen: NDArray[np.intp]) -> None:
