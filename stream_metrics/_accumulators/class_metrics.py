@@ -79,6 +79,7 @@ class ClassMetrics(Leaf):
     npv = _method(per_class.npv)
     f1 = _method(per_class.f1)
     jaccard = _method(per_class.jaccard)
+    fowlkes_mallows = _method(per_class.fowlkes_mallows)
     fpr = _method(per_class.fpr)
     fnr = _method(per_class.fnr)
     fdr = _method(per_class.fdr)

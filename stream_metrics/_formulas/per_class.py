@@ -48,6 +48,12 @@ def jaccard(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     return tp, tp + fp + fn
 
 
+@metric("Fowlkes-Mallows index", squared=True)
+def fowlkes_mallows(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
+    """The geometric mean of precision and recall."""
+    return tp * tp, (tp + fp) * (tp + fn)
+
+
 @metric("False positive rate (fall-out)", bigger_is_better=False)
 def fpr(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """Of the negative rows, the share that raised a false alarm."""

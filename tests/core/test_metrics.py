@@ -25,6 +25,7 @@ EXPECTED = {
     "f1": F(462, 521),
     "fbeta": F(5 * 231, 5 * 231 + 32 + 4 * 27),
     "jaccard": F(231, 290),
+    "fowlkes_mallows": math.sqrt(F(231, 263) * F(231, 258)),
     "fpr": F(32, 86),
     "fnr": F(27, 258),
     "fdr": F(32, 263),
