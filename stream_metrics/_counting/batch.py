@@ -56,8 +56,7 @@ class Batch:
         )
 
     def check_lengths(self) -> None:
-        second = "the column of scores" if isinstance(self.y_pred, np.ndarray) else "y_pred"
-        others = {second: self.y_pred, "w": self.w, "repeats": self.repeats, "at": self.at, **self.by}
+        others = {"y_pred": self.y_pred, "w": self.w, "repeats": self.repeats, "at": self.at, **self.by}
         for name, column in others.items():
             if column is not None and len(column) != len(self):
                 raise ValueError(

@@ -39,7 +39,8 @@ def test_both_back_ends_write_the_same_state():
 import json, numpy as np, stream_metrics as sm, stored
 y, p = np.random.default_rng(0).integers(0, 300, (2, 20_000))
 w = 1.001 ** (y * 40) * 1e-9
-more = [stored.filled(sm.ConfusionMatrix(), y, p, w), stored.filled(sm.ScoreHistogram(), y > 99, (y * p) / 9e4, w)]
+more = [stored.filled(sm.ConfusionMatrix(), y, p, w), stored.filled(sm.ScoreHistogram(), y > 99, p / 300, w)]
+more.append(stored.filled(sm.ScoreHistogram(), y > 99, y * p / 9e4, w))
 print(sm.backend, json.dumps([state.to_dict() for state in [*stored.every_kind().values(), *more]]))"""
 
     def run(backend):
