@@ -91,6 +91,6 @@ def print_table(cases, columns, samples):
 
 
 if __name__ == "__main__":
-    samples = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    samples = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     print_table(TWO_CLASSES, BINARY, samples)
     print_table(MORE_CLASSES, MANY, samples // 4)
