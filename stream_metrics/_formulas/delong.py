@@ -14,14 +14,13 @@ ADDED_ROWS = 4
 
 def auc_interval(negative: Wholes, positive: Wholes, tail: float) -> tuple[float, float]:
     """DeLong's variance on the logit scale, from each class's rows in each bin, highest score first."""
-    from scipy.special import expit, logit
-
     auc, sizes = roc_auc(negative, positive), (int(negative.sum()), int(positive.sum()))
     if min(sizes) < 2 or auc in (0, 1):
         return _from_sizes(auc, sizes, tail)
     variance = _variance(negative, positive, auc) + _variance(positive[::-1], negative[::-1], auc)
     reach = normal_reach(tail) * math.sqrt(variance) / (auc * (1 - auc))
-    return float(expit(logit(auc) - reach)), float(expit(logit(auc) + reach))
+    factor = math.exp(-reach)  # on the odds
+    return auc * factor / (auc * factor + 1 - auc), auc / (auc + (1 - auc) * factor)
 
 
 def _variance(rows: Wholes, others: Wholes, auc: float) -> float:
