@@ -41,14 +41,8 @@ def accumulate(
 ) -> A:
     """A new accumulator with the rows of `frame`, equal to one pass over them however they are partitioned.
 
-    Args:
-        frame: Only the named columns are read.
-        template: Gives the settings. Any counts that it holds are left out, and it is never changed.
-        y_true: The column of true labels.
-        y_pred: The column of predictions or scores. MulticlassScores also takes one column for each class.
-        w: The column of weights.
-        by: The column of slice keys, or a dict from slice names to columns; by default the names themselves.
-        at: The column of times, which a TimeWindow needs.
+    The arguments name columns, as in `stream_metrics.dask.accumulate`; `by` defaults to the template's slice
+    names. The template gives only its settings, and is never changed. The job runs at once.
     """
     if not isinstance(frame, DataFrame):
         raise TypeError(
