@@ -323,7 +323,7 @@ def test_a_subclass_may_override_update():
 
 def test_version_1_pickles_open():
     with warnings.catch_warnings(action="error"):
-        saved = pickle.loads((Path(__file__).parent / "fixtures" / "river_v1.pickle").read_bytes())
+        saved = pickle.loads((Path(__file__).parents[1] / "fixtures" / "river_v1.pickle").read_bytes())
     assert {type(metric).__name__ for metric, _ in saved} > {"F1", "MacroFBeta", "ROCAUC", "macro_f1"}
     for metric, shown in saved:
         assert repr(metric) == shown
