@@ -238,6 +238,12 @@ def test_a_bad_json_line_is_named(refusal, line):
     assert "line 3: " in refusal(f"{good}\n{line}\n{good}", name="log.jsonl")
 
 
+def test_a_parquet_files_name_and_folder_are_only_its_name(report):
+    report(pd.DataFrame({"y": [0], "p": [1]}).to_parquet(), name="y=7/l1.parquet")
+    done = report(pd.DataFrame({"y": [1, 0], "p": [1, 0]}).to_parquet(), name="y=7/l[1].parquet")
+    assert done.state.to_numpy().tolist() == [[1, 0], [0, 1]]
+
+
 def test_a_bad_parquet_row_is_named(refusal, small_blocks):
     content = pd.DataFrame({"y": 1, "p": [1.0] * 250 + [0.73]}).to_parquet()
     assert "row 251: 'p' is '0.73'" in refusal(content, name="log.parquet")
