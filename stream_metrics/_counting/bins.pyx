@@ -8,7 +8,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from .fixed cimport from_int, join_limbs, to_int, to_units, u128
+from .fixed cimport from_int, join_limbs, to_bits, to_int, to_units, u128
 
 import numpy as np
 
@@ -59,12 +59,6 @@ cdef struct Terms:  # What each row of a block adds. Floats, as few processors c
     double loss[BLOCK]
     double square[BLOCK]
     double chance[BLOCK]
-
-
-cdef inline uint64_t to_bits(double value) noexcept:
-    cdef uint64_t bits
-    memcpy(&bits, &value, 8)
-    return bits
 
 
 cdef inline double from_bits(uint64_t bits) noexcept:

@@ -10,14 +10,19 @@ cdef extern from *:
     ctypedef unsigned long long u128
 
 
+cdef inline uint64_t to_bits(double value) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &value, 8)
+    return bits
+
+
 cdef inline u128 join_limbs(uint64_t low, uint64_t high) noexcept nogil:
     return <u128>high << 64 | low
 
 
 cdef inline u128 to_units(double weight) noexcept nogil:
     """For weights in [0, 2**63). Shifting the float's own bits is exact."""
-    cdef uint64_t bits
-    memcpy(&bits, &weight, 8)
+    cdef uint64_t bits = to_bits(weight)
     cdef uint64_t digits = bits & 0xFFFFFFFFFFFFFULL | 1ULL << 52
     cdef int shift = <int>(bits >> 52 & 0x7FF) - 1011
     if <unsigned>shift < 64:  # Nearly all weights, and a product is quicker than a shift of 128 bits.

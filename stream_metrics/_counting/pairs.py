@@ -11,7 +11,7 @@ from .coded import Coded
 from .table import Table
 from .weights import weights_to_limbs
 
-# The tally is a square of counters, 100 MB at most.
+# The tally is a square of counters, of up to 40 bytes each.
 WIDEST_TALLY = 2048
 FEW_ROWS = 16  # So few that looking for equal ones costs more than it saves.
 

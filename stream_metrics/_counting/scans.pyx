@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from .fixed cimport to_units, u128
+from .fixed cimport to_bits, to_units, u128
 
 import numpy as np
 
@@ -14,12 +14,13 @@ ctypedef fused code_t:
 
 ctypedef struct Weighed:
     uint64_t rows
+    int64_t coarse, fine  # Weight not yet carried into `units`, in 2**-22 and in 2**-64.
     u128 units
 
 
 def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weights, Py_ssize_t widest):
     cdef Py_ssize_t done = 0, size = true.shape[0], side = 2
-    cdef uint64_t[:, :, ::1] wide = np.zeros((side, side, 1 if weights is None else 3), np.uint64)
+    cdef uint64_t[:, :, ::1] wide = np.zeros((side, side, 1 if weights is None else 5), np.uint64)
     cdef uint8_t[:, ::1] narrow = np.zeros((side, side), np.uint8)
     while True:
         with nogil:
@@ -71,15 +72,35 @@ cdef Py_ssize_t weigh(
     const code_t* true, const code_t* pred, const double* weights, Py_ssize_t row, Py_ssize_t size,
     Weighed* cells, uint64_t side,
 ) noexcept nogil:
+    """As `count`. Ordinary weights are cut exactly into two whole numbers, whose sums need no carry.
+
+    Adding a large constant rounds a float to that constant's last place, and leaves the count in its bits.
+    """
+    cdef double COARSE = 1.5 * 2.0**30, FINE = 1.5 * 2.0**-12, weight, rounded
     cdef uint64_t t, p
+    cdef Weighed* cell
     while row < size:
-        t, p = true[row], pred[row]
+        t, p, weight = true[row], pred[row], weights[row]
         if t | p >= side:
             break
-        cells[t * side + p].rows += 1
-        cells[t * side + p].units += to_units(weights[row])
+        cell = &cells[t * side + p]
+        if to_bits(weight) - to_bits(2.0**-12) < to_bits(2.0**20) - to_bits(2.0**-12):
+            rounded = weight + COARSE
+            cell.coarse += to_bits(rounded) - to_bits(COARSE)
+            cell.fine += to_bits(weight - (rounded - COARSE) + FINE) - to_bits(FINE)
+        else:
+            cell.units += to_units(weight)
+        cell.rows += 1
+        if cell.rows & 0xFFFFF == 0:
+            carry(cell)
         row += 1
     return row
+
+
+cdef inline u128 carry(Weighed* cell) noexcept nogil:
+    cell.units += (<u128>cell.coarse << 42) + <u128>cell.fine
+    cell.coarse = cell.fine = 0
+    return cell.units
 
 
 cdef Py_ssize_t count_booleans(
@@ -118,7 +139,7 @@ cdef tuple filled_cells(uint8_t[:, ::1] narrow, uint64_t[:, :, ::1] wide):
             # Every cell is written and an empty one overwritten, which costs less than a branch.
             out[0, filled], out[1, filled], out[2, filled] = t, p, wide[t, p, 0] + narrow[t, p]
             if weighted:
-                units = (<Weighed*>&wide[t, p, 0]).units
+                units = carry(<Weighed*>&wide[t, p, 0])
                 limbs[filled, 0], limbs[filled, 1] = <uint64_t>units, <uint64_t>(units >> 64)
             filled += out[2, filled] != 0
     return *columns[:, :filled], weight[:filled] if weighted else None

@@ -127,6 +127,13 @@ def test_long_batches_equal_a_plain_count(low, high, kind, weighted):
         )
 
 
+@pytest.mark.parametrize("weight", [2**20 - 2**-33, 2**-12 + 2**-23 - 2**-64, 2**-12 + 2**-23, 2.0**20])
+def test_millions_of_weights_in_one_cell_add_exactly(weight):
+    ones, one = np.ones(2**22 + 1, bool), rows([1], [1], [weight])
+    total = batch(ones, ones, np.full(len(ones), weight)).to_dict()["total_weight"]
+    assert int(total, 16) == int(one.to_dict()["total_weight"], 16) * len(ones)
+
+
 def test_long_polars_text_is_counted_and_refused_like_a_list():
     y, p = ["a", "b", "c"] * 5000, ["a"] * 14_999 + [None]
     assert batch(pl.Series(y), pl.Series(p), missing="skip") == batch(y, p, missing="skip")
