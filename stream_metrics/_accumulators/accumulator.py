@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -83,6 +83,16 @@ class Accumulator(Mergeable):
     def _rows(self) -> int:
         """Every row taken, whether or not it is counted."""
         return self.n + self.skipped
+
+    @property
+    def _is_empty(self) -> bool:
+        return not self._rows
+
+    def _lenient(self) -> Self:
+        """An empty one for rows that were accepted before: it skips missing labels, and has no limits."""
+        lenient = self.empty()
+        lenient._missing = "skip"
+        return lenient
 
     @property
     def _reverts_exactly(self) -> bool:

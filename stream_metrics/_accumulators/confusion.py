@@ -16,6 +16,7 @@ from .._counting.containers import to_array
 from .._counting.errors import BadRow, listed, quoted
 from .._counting.grouping import grouped_by_polars
 from .._counting.labels import Label, as_label, check_declared, required_label
+from .._counting.names import column_names, labels_of
 from .._counting.pairs import count_pairs
 from .._counting.table import Table
 from .._counting.weights import ONE, as_number, as_weight, check_room, from_units, to_units
@@ -59,15 +60,22 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
 
     @classmethod
     def from_matrix(cls, matrix: Any, labels: Iterable[Any] | None = None, *, pos_label: Any = None) -> Self:
-        """A matrix with these counts, the truth in rows. `labels` (by default 0, 1...) are declared."""
+        """A matrix with these counts, the truth in rows. A data frame, such as a crosstab, is read by name.
+
+        `labels` are declared; by default they are the names of the rows, or 0, 1 and so on.
+        """
         square = to_array(matrix, "matrix")
-        made = cls(range(len(square)) if labels is None else labels, pos_label=pos_label)
+        row_names = getattr(matrix, "axes", [()])[0]  # Only pandas names its rows.
+        if labels is None:
+            labels = row_names if len(row_names) else range(len(square))
+        made = cls(labels, pos_label=pos_label)
         names = made.labels
         if square.shape != (len(names), len(names)):
             raise ValueError(
                 f"matrix has shape {square.shape}; give a row and a column for each of the labels."
             )
-        return made._filled((names[t], names[p], square[t, p]) for t, p in np.argwhere(square != 0))
+        true, pred = (labels_of(axis, names, "matrix") for axis in (row_names, column_names(matrix)))
+        return made._filled((true[t], pred[p], square[t, p]) for t, p in np.argwhere(square != 0))
 
     def _filled(self, cells: Iterable[tuple[Label, Label, Any]]) -> Self:
         for true, pred, count in cells:

@@ -48,6 +48,15 @@ class Keyed(Wrapper[A], Generic[K, A]):
     def _rows(self) -> int:
         return self._sum(lambda part: part._rows)
 
+    @property
+    def _is_empty(self) -> bool:
+        return not self._parts
+
+    def _lenient(self) -> Self:
+        lenient = super()._lenient()
+        lenient._template = self._template._lenient()
+        return lenient
+
     def _sum(self, count: Callable[[A], int]) -> int:
         with self._lock:
             return sum(map(count, self._parts.values()))
@@ -76,7 +85,7 @@ class Keyed(Wrapper[A], Generic[K, A]):
     def _remove_row_from(self, key: K, row: Row) -> None:
         check_revertible(key in self._parts, row.y_true, row.y_pred, row.w)
         self._parts[key]._remove_row(row)
-        if not self._parts[key]._rows:
+        if self._parts[key]._is_empty:
             del self._parts[key]
 
     def _add_batch_to(self, keys: list[K], codes: NDArray[np.int32], batch: Batch) -> None:
@@ -88,6 +97,7 @@ class Keyed(Wrapper[A], Generic[K, A]):
         batch = replace(batch, at=batch.at if self._template._timed else None, by=by)
         for part, rows in zip(fresh.values(), batch.split(codes, len(keys)), strict=True):
             part._add_batch(rows)
+        batch.check_labels(*self._labels_and_rule(fresh))
         self._take(fresh)
 
     def _take(self, fresh: Mapping[K, A]) -> None:
@@ -105,11 +115,15 @@ class Keyed(Wrapper[A], Generic[K, A]):
                 self._parts[key]._check_absorb(part)
 
     def _check_labels(self, parts: Mapping[K, A]) -> None:
-        held = self._any_label()
-        for part in parts.values():
-            label = part._any_label()
-            check_same_kind(label, held)
-            held = label if held is None else held
+        labels, rule = self._labels_and_rule(parts)
+        for label in labels:
+            rule(label)
+
+    def _labels_and_rule(self, parts: Mapping[K, A]) -> tuple[list[Label], Callable[[Label], None]]:
+        """A label of each part, and the check that it is of the kind held, or else of the first one's."""
+        samples = [self._any_label(), *(part._any_label() for part in parts.values())]
+        labels = list(dict.fromkeys(label for label in samples if label is not None))
+        return labels, lambda label: check_same_kind(label, labels[0])
 
     def _check_absorb(self, other: Self) -> None:
         self._check_parts(other._parts)
@@ -153,6 +167,6 @@ class Keyed(Wrapper[A], Generic[K, A]):
         for key, saved in zip(counts["keys"], counts["parts"], strict=True):
             part = self._parts[self._read_saved_key(key)] = self._template.empty()
             part._restore(saved)
-            if not part._rows:
+            if part._is_empty:
                 raise ValueError("it has a part without rows")
         self._check_labels(self._parts)

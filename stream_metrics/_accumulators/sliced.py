@@ -1,7 +1,7 @@
 """One accumulator for each country, device or other slice of the rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .._counting.batch import Batch, Row
 from .._counting.coded import Coded
 from .._counting.errors import listed, quoted
 from .._counting.labels import Label, as_label
-from .._counting.weights import as_size
+from .._counting.weights import LIMIT, as_size
 from .keyed import Keyed
 from .leaf import Leaf
 from .saved import State
@@ -51,7 +51,8 @@ class Sliced(Keyed[Key, A], Mapping[Any, A], kind="Sliced"):
     def __getitem__(self, key: Any) -> A:
         with self._lock:
             try:
-                return self._parts[tuple(map(as_label, (key,) if self._single else key))].copy()
+                values = key if isinstance(key, tuple) and not self._single else (key,)
+                return self._parts[tuple(map(as_label, values))].copy()
             except (KeyError, TypeError, ValueError):
                 raise KeyError(key) from None
 
@@ -101,6 +102,11 @@ class Sliced(Keyed[Key, A], Mapping[Any, A], kind="Sliced"):
                 f"Slicing by {listed(self._names)} would make {len(self._parts) + len(keys):,} slices, more "
                 f"than max_slices={self._max_slices:,}; slice by something coarser, or raise max_slices."
             )
+
+    def _lenient(self) -> Self:
+        lenient = super()._lenient()
+        lenient._max_slices = LIMIT
+        return lenient
 
     def _sorted_keys(self) -> list[Key]:
         return sorted(self._parts, key=lambda key: [(k is None, isinstance(k, str), k) for k in key])

@@ -10,6 +10,7 @@ import numpy as np
 from .._counting.batch import Batch, Row
 from .._counting.coded import Coded
 from .._counting.times import (
+    LONGEST,
     Duration,
     as_duration,
     as_time,
@@ -85,13 +86,27 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
     def _clear(self) -> None:
         super()._clear()
         self._expired = 0
-        # Steps, numbered from the epoch: the window's newest, and the newest that `advance` asked for.
+        # Steps, numbered from the epoch: the window's newest, and the earliest that a revert may take it to.
         self._newest: int | None = None
-        self._advanced: int | None = None
+        self._pinned: int | None = None
 
     @property
     def _rows(self) -> int:
         return super()._rows + self._expired
+
+    @property
+    def _is_empty(self) -> bool:
+        return not (self._parts or self._expired)
+
+    def _lenient(self) -> Self:
+        lenient = super()._lenient()
+        lenient._max_future = LONGEST
+        return lenient
+
+    def _expire(self, step: int, rows: int) -> None:
+        """Rows that are gone must stay outside, so time may not go back past them."""
+        self._expired += rows
+        self._pinned = _later(self._pinned, step + (self._steps or 0))
 
     def _start(self, step: int) -> datetime:
         return to_datetime(step * self._step)
@@ -107,11 +122,11 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
         short_move = before is not None and newest - before < len(self._parts)
         leaving = range((before or 0) - self._steps, newest - self._steps + 1) if short_move else self._parts
         for step in [step for step in leaving if step in self._parts and self._is_outside(step, newest)]:
-            self._expired += self._parts.pop(step)._rows
+            self._expire(step, self._parts.pop(step)._rows)
 
     def _advance(self, micros: int) -> None:
-        self._advanced = _later(self._advanced, micros // self._step)
-        self._move_to(self._advanced)
+        self._pinned = _later(self._pinned, micros // self._step)
+        self._move_to(self._pinned)
         if self._template._timed:
             super()._advance(micros)
 
@@ -121,7 +136,7 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
         step = row.at // self._step
         if self._is_outside(step, self._newest):
             self._leaf.empty()._add_row(row)  # A bad row is refused whenever it comes.
-            self._expired += 1
+            self._expire(step, 1)
         else:
             self._add_row_to(step, row)
             self._move_to(step)
@@ -135,9 +150,9 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
             self._expired -= 1
         else:
             self._remove_row_from(step, row)
-        # Time can go back with the row that moved it, unless rows have left that would then belong inside.
-        if self._steps is not None and not self._expired and self._newest not in self._parts:
-            self._newest = _later(self._advanced, max(self._parts, default=None))
+        # Time goes back with the row that moved it.
+        if self._steps is not None and step == self._newest and step not in self._parts:
+            self._newest = _later(self._pinned, max(self._parts, default=None))
 
     def _add_batch(self, batch: Batch) -> None:
         assert batch.at is not None
@@ -148,14 +163,16 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
             check_not_future(int(batch.at[last]), self._max_future)
         except ValueError as error:
             raise batch.refusal(last, error) from None
-        steps, expired = batch.at // self._step, 0
+        steps, expired = batch.at // self._step, None
         newest = _later(self._newest, int(steps[last]))
         if np.any(outside := self._is_outside(steps, newest)):
             self._leaf.empty()._add_batch(batch[outside])
-            expired, batch, steps = batch.count(outside), batch[~outside], steps[~outside]
+            expired = int(steps[outside].max()), batch.count(outside)
+            batch, steps = batch[~outside], steps[~outside]
         codes, keys = Coded(steps).distinct()
         self._add_batch_to(keys, codes, batch)
-        self._expired += expired
+        if expired:
+            self._expire(*expired)
         self._move_to(newest)
 
     def _check_new_keys(self, keys: Collection[int]) -> None:
@@ -164,11 +181,11 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
 
     def _absorb(self, other: Self) -> None:
         self._move_to(other._newest)
-        self._advanced = _later(self._advanced, other._advanced)
+        self._pinned = _later(self._pinned, other._pinned)
         self._expired += other._expired
         for step, part in other._parts.items():
             if self._is_outside(step, self._newest):
-                self._expired += part._rows
+                self._expire(step, part._rows)
             else:
                 self._part(step)._absorb(part)
 
@@ -194,7 +211,8 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
         if self._steps is None:
             return
         newest = None if counts["newest"] is None else self._read_saved_key(counts["newest"])
-        self._expired, self._advanced = whole(counts["expired"]), None if newest in self._parts else newest
+        self._expired = whole(counts["expired"])
+        self._pinned = newest if self._expired or newest not in self._parts else None
         # Steps that lie outside leave here, and the state then fails to agree with itself.
         self._move_to(_later(newest, max(self._parts, default=None)))
 

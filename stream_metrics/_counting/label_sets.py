@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 from .coded import Coded, Rows
 from .columns import each_row, read_labels
 from .containers import to_array
-from .errors import BadRow, at_row, listed, quoted
+from .errors import BadRow, at_row, quoted
 from .labels import Label, as_label, check_same_kind, unwrapped
+from .names import column_names, labels_of
 
 Declared = Collection[Label] | None
 _AMBIGUOUS = "may be indicators or labels; give sets, or declare labels=[...] and give a 2-D indicator array."
+
+
+class _Read(list[Label]):
+    """Labels that have been read, so that reading them again cannot take them for indicators."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,15 +65,16 @@ def as_label_set(row: Any, name: str, declared: Declared) -> list[Label] | None:
     labels: set[Any] = {as_label(member, name) for member in members}
     if None in labels:
         return None
-    if labels <= {-1, 0, 1} and not isinstance(members, Set):
+    if labels <= {-1, 0, 1} and not isinstance(members, Set | _Read):
         # A list is indicators only where it cannot be a list of labels.
         if declared and len(members) == len(declared) and -1 not in labels and not _within_0_1(declared):
-            columns = _column_labels(getattr(row, "keys", tuple)(), declared, name)
+            columns = labels_of(getattr(row, "keys", tuple)(), declared, name)
             return sorted(label for label, mark in zip(columns, members, strict=True) if as_label(mark))
-        if len(labels) < len(members) or any(isinstance(member, bool | np.bool_) for member in members):
+        one_each = hasattr(row, "shape") and len(members) == len(declared or ()) > 1
+        if one_each or len(labels) < len(members) or any(isinstance(m, bool | np.bool_) for m in members):
             raise ValueError(f"{name} is {quoted(members)}, which {_AMBIGUOUS}")
     try:
-        return sorted(labels)
+        return _Read(sorted(labels))
     except TypeError:
         check_same_kind(*{type(label): label for label in labels}.values())
         raise
@@ -109,18 +115,6 @@ def _members(row: Any, name: str) -> list[Any] | None:
     raise TypeError(f"{name} is {quoted(row)}; give the set or list of the row's labels, even if it has one.")
 
 
-def _column_labels(names: Iterable[Any], declared: Collection[Label], name: str) -> list[Label]:
-    """The label of each column: its name if the names are the labels, and otherwise by position."""
-    names, labels = list(names), list(declared)
-    if names == list(range(len(names))):  # No names, or pandas' default ones.
-        return labels
-    if set(names) == set(labels):
-        return [label for label in map(as_label, names) if label is not None]
-    if any(column != label and column in declared for column, label in zip(names, labels, strict=True)):
-        raise ValueError(f"{name} has the columns {listed(names)}; name or order them as {listed(labels)}.")
-    return labels
-
-
 def _from_indicators(matrix: Any, name: str, declared: Declared) -> LabelSets:
     shape = tuple(matrix.shape)
     if not declared or shape[1:] != (len(declared),):
@@ -128,7 +122,7 @@ def _from_indicators(matrix: Any, name: str, declared: Declared) -> LabelSets:
             f"{name} has shape {shape}, but indicators need a column for each declared label "
             f"({len(declared or ())} here); pass labels=[...] in the columns' order, or give a list of sets."
         )
-    labels = _column_labels(getattr(matrix, "column_names", getattr(matrix, "columns", ())), declared, name)
+    labels = labels_of(column_names(matrix), declared, name)
     if hasattr(matrix, "tocsr"):
         entries = matrix.tocsr(copy=True)
         entries.sum_duplicates()

@@ -9,6 +9,7 @@ from .columns import each_row
 from .containers import to_array
 from .errors import listed, quoted
 from .labels import Label, check_declared, required_label
+from .names import column_names, labels_of
 from .scores import as_score, checked_scores
 from .weights import Floats
 
@@ -17,8 +18,8 @@ Places = Mapping[Label, int]
 
 def as_probabilities(row: Any, places: Places) -> list[float]:
     """One row in the order of the labels. A dict may leave out the classes that have no chance."""
-    if type(row).__name__ == "Series" and _by_name(getattr(row, "index", ()), places):
-        row = dict(row)
+    if hasattr(row, "iloc") and row.shape == (len(places),):
+        row = dict(zip(labels_of(row.index, places, "probabilities"), row, strict=True))
     if isinstance(row, Mapping) and row:
         named = {required_label(label, "a key of probabilities"): value for label, value in row.items()}
         for label in named:
@@ -39,6 +40,8 @@ def as_probabilities(row: Any, places: Places) -> list[float]:
 
 def read_probabilities(rows: Any, places: Places) -> Floats:
     """A batch as a 2-D array. A data frame whose columns are named for the labels is read by name."""
+    if hasattr(getattr(rows, "dtype", None), "to_schema"):  # A Polars column of dicts.
+        rows = rows.to_list()
     if isinstance(rows, list | tuple):
         array = np.fromiter(rows, object, len(rows))
     else:
@@ -49,13 +52,5 @@ def read_probabilities(rows: Any, places: Places) -> Floats:
         matrix = checked_scores(np.ascontiguousarray(array, np.float64), "a probability")
     else:
         matrix = np.array(each_row(array, lambda row: as_probabilities(row, places))).reshape(-1, len(places))
-    order = _by_name(getattr(rows, "column_names", getattr(rows, "columns", ())), places)
-    return matrix[:, order] if order else matrix
-
-
-def _by_name(names: Iterable[Any], places: Places) -> list[int] | None:
-    """Where each label is among these names, if they are the labels and not pandas's default numbering."""
-    columns = {str(name): column for column, name in enumerate(names)}
-    if type(names).__name__ == "RangeIndex" or columns.keys() != set(map(str, places)):
-        return None
-    return [columns[str(label)] for label in places]
+    order = [places[label] for label in labels_of(column_names(rows), places, "probabilities")]
+    return matrix if order == sorted(order) else matrix[:, np.argsort(order)]

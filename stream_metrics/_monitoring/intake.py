@@ -12,7 +12,7 @@ from .._accumulators.accumulator import Accumulator
 from .._accumulators.class_metrics import ClassMetrics
 from .._accumulators.confusion import ConfusionMatrix
 from .._accumulators.leaf import Leaf
-from .._accumulators.saved import from_dict
+from .._accumulators.saved import State, from_dict
 from .._accumulators.window import TimeWindow
 from .._accumulators.wrapper import _NOT_GIVEN
 from .._counting.batch import Batch
@@ -23,7 +23,7 @@ from .._counting.errors import at_row, quoted
 from .._counting.labels import unwrapped
 from .._counting.times import as_time, check_not_future
 from .messages import reworded
-from .recount import add_accepted, layers, restyled
+from .recount import add_accepted, layers
 from .store import Call, Store
 
 _LONGEST_ID = 1024
@@ -41,7 +41,7 @@ class Intake:
         self._known: list[str] = []
         self._scratch = template._leaf.empty()
         # The template's wrappers around a plain matrix: they read times and keys, and count the slices.
-        self._shell: Accumulator = from_dict(restyled(template.to_dict(), {}, ConfusionMatrix().to_dict()))
+        self._shell: Accumulator = from_dict(_around_a_matrix(template.to_dict()))
         self._reader: Any = self._shell if template._timed else TimeWindow(self._shell, span=None, step="1d")
         self._max_future = min(w._max_future for w in layers(self._reader) if isinstance(w, TimeWindow))
         self._seeded = False
@@ -133,6 +133,14 @@ class Intake:
                 add_accepted(self._shell, [0] * len(places), [0] * len(places), *zip(*places, strict=True))
             self._seeded = True
         return self._shell
+
+
+def _around_a_matrix(empty: State) -> State:
+    if "template" not in empty["settings"]:
+        return ConfusionMatrix().to_dict()
+    return empty | {
+        "settings": empty["settings"] | {"template": _around_a_matrix(empty["settings"]["template"])}
+    }
 
 
 def _stand_ins(scores: Leaf) -> tuple[Any, Any]:

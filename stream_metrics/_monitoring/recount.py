@@ -10,10 +10,7 @@ from .._accumulators.accumulator import Accumulator
 from .._accumulators.multilabel import MultilabelConfusion
 from .._accumulators.saved import State, from_dict
 from .._counting.batch import Row
-from .._counting.times import LONGEST, duration_text
-from .._counting.weights import LIMIT
 
-_NO_LIMITS = {"max_slices": LIMIT - 1, "max_future": duration_text(LONGEST)}
 _ROWS_AT_ONCE = 100_000
 
 
@@ -38,19 +35,11 @@ def recounted(template: Accumulator, state: State, changes: Sequence[tuple[Any, 
 
 def add_accepted(counts: Accumulator, y_true: Any, y_pred: Any, at: Any, keys: Sequence[Any]) -> None:
     """Like `update_many`, whatever slices other processes added and wherever the clock now stands."""
-    fresh = from_dict(restyled(counts.empty().to_dict(), _NO_LIMITS), "skip")
+    fresh = counts._lenient()
     times = np.array(at, "datetime64[us]") if counts._timed else None
     by = {name: [key[place] for key in keys] for place, name in enumerate(counts._slice_names)}
     fresh._add_batch(fresh._batch(y_true, y_pred, None, times, by or None))
     counts._absorb(fresh)
-
-
-def restyled(empty: State, settings: State, leaf: State | None = None) -> State:
-    """An empty state with these settings in each wrapper that has them, and perhaps another innermost one."""
-    if "template" not in empty["settings"]:
-        return leaf or empty
-    changed = {name: settings.get(name, value) for name, value in empty["settings"].items()}
-    return empty | {"settings": changed | {"template": restyled(changed["template"], settings, leaf)}}
 
 
 def layers(accumulator: Any) -> Iterator[Accumulator]:

@@ -117,6 +117,36 @@ def test_only_events_and_advance_move_time():
     assert (window.n, window.skipped, window.expired) == (1, 0, 3)
 
 
+def test_revert_takes_time_back_as_far_as_the_expired_rows_allow():
+    window = hours(span="2h")
+    window.update_many([1, 1], [1, 1], at=[10 * 3600, 0])
+    before = window.copy()
+    for hour, expired in ((11, 1), (15, 2)):
+        window.update(1, 1, at=hour * 3600)
+        window.revert(1, 1, at=hour * 3600)
+        assert (window == before, window.expired) == (hour == 11, expired)
+    window.update(1, 1, at=10 * 3600)
+    assert (window.n, window.expired) == (0, 3)
+
+
+def test_late_rows_come_back_into_a_rolling_window_whole():
+    rolling = sm.Rolling(hours(sm.Sliced(CM, by="user", max_slices=2)), 3)
+    rolling.update(1, 1, at=NOON, by="a")
+    with pytest.raises(ValueError, match="mix text and numbers"):
+        rolling.update("x", "x", at=0, by="a")
+    for user in "abc":
+        rolling.update(1, 1, at=0, by=user)
+    assert list(rolling.total().total()) == list("abc") and sm.from_dict(rolling.to_dict()) == rolling
+
+
+def test_a_key_of_several_names_is_a_tuple():
+    sliced = sm.Sliced(CM, by=("a", "b"))
+    sliced.update(1, 1, by=("F", "R"))
+    assert ("F", "R") in sliced and "FR" not in sliced
+    with pytest.raises(ValueError, match=r"Row 1: .*mix text and numbers"):
+        sliced.update_many([1, "x"], [1, "x"], by={"a": ["F", "G"], "b": "R"})
+
+
 def test_text_and_numbers_are_refused_across_parts():
     numbers, text = (hours(sm.Sliced(CM, by="k")) for _ in range(2))
     numbers.update(1, 1, at=NOON, by="a")

@@ -1,0 +1,65 @@
+"""A frame with a column for each class is read by name, by position, or not at all."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import stream_metrics as sm
+
+
+def auc(labels, probabilities):
+    scores = sm.MulticlassScores(labels)
+    scores.update_many(labels, probabilities)
+    return scores.roc_auc()
+
+
+def matches(labels, indicators):
+    tags = sm.MultilabelConfusion(labels)
+    tags.update_many(indicators, [{label} for label in labels])
+    return tags.exact_match()
+
+
+def accuracy(labels, counts):
+    return sm.ConfusionMatrix.from_matrix(counts.set_axis(labels), labels).accuracy()
+
+
+@pytest.mark.parametrize("read", [auc, matches, accuracy])
+class TestEveryReader:
+    @pytest.mark.parametrize(
+        "labels, names",
+        [([0, 1], [1, 0]), ([0, 1], [True, False]), ([0, 1], [1.0, 0.0]), ([0, 1], ["1", "0"]), ("ab", "ba")],
+    )
+    def test_by_name(self, read, labels, names):
+        assert read(list(labels), pd.DataFrame(1 - np.eye(2), columns=list(names))) == 1
+
+    @pytest.mark.parametrize("labels, names", [([1, 2], None), (["a", "b"], ["p_a", "p_b"])])
+    def test_by_position(self, read, labels, names):
+        assert read(labels, pd.DataFrame(np.eye(2), columns=names)) == 1
+
+    @pytest.mark.parametrize(
+        "labels, names", [([1, 0], None), (["a", "b"], ["b", "A"]), (["a", "b"], ["a", "a"])]
+    )
+    def test_refused(self, read, labels, names):
+        with pytest.raises(ValueError, match="name or order"):
+            read(labels, pd.DataFrame(np.eye(2), columns=names))
+
+
+def test_named_rows_of_probabilities():
+    assert auc([0, 1], [pd.Series({1: 0.1, 0: 0.9}), pd.Series({1: 0.9, 0: 0.1})]) == 1
+    assert auc(["cat", "dog"], pl.Series([{"dog": 0.1, "cat": 0.9}, {"dog": 0.9, "cat": 0.1}])) == 1
+
+
+@pytest.mark.parametrize("labels", [None, ["spam", "ham"]])
+def test_a_crosstab(labels):
+    cm = sm.ConfusionMatrix.from_matrix(
+        pd.crosstab(np.array(["spam", "spam", "ham"]), np.array(["spam", "ham", "ham"])), labels
+    )
+    assert (cm["spam", "ham"], cm["ham", "spam"]) == (1, 0)
+
+
+def test_labels_are_never_taken_for_indicators_nor_the_reverse():
+    with pytest.raises(ValueError, match="indicators or labels"):
+        sm.MultilabelConfusion([0, 1]).update(np.array([1, 0]), np.array([0, 1]))
+    with pytest.raises(ValueError, match="declared"):
+        sm.Rolling(sm.MultilabelConfusion(["a", "b"]), 5).update({0, 1}, {"b"})
