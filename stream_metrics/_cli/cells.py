@@ -65,9 +65,15 @@ def is_whole(text: str) -> bool:
     return not is_text(text) and not is_fraction(text)
 
 
+def missing_numbers(settings: Settings) -> list[Decimal]:
+    """Codes such as -999 in --missing, which stand for that number however it is spelt."""
+    return [number for number in map(number_in, settings.missing) if number is not None]
+
+
 def is_missing(text: str, settings: Settings, as_text: bool) -> bool:
     if settings.missing:
-        return not text or text in settings.missing
+        same_number = not as_text and number_in(text) in missing_numbers(settings)
+        return not text or text in settings.missing or same_number
     # Among numbers, None is Python's word for nothing; among words it is a class, as in None, Mild, Severe.
     return not text or text in MISSING or (text == "None" and not as_text)
 
@@ -157,7 +163,8 @@ def why_no_time(text: str, settings: Settings) -> str:
     if not text:
         return "so the row has no step. Give it a time, or drop it."
     if settings.time_format:
-        return f"which is no time in the --time-format {quoted(settings.time_format)}."
+        hint = " A year of two digits is %y." * ("%Y" in settings.time_format)
+        return f"which is no time in the --time-format {quoted(settings.time_format)}.{hint}"
     if re.fullmatch(r"[0-9]{11,19}(\.[0-9]*)?", text):
         return "too large for epoch seconds. For milliseconds pass --time-format ms; likewise us and ns."
     if re.match(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.]", text):

@@ -81,7 +81,7 @@ class GrowingFile(Source):
     def __init__(self, path: str, position: Position) -> None:
         super().__init__(position)
         self._path, self._finished = path, dict[int, int]()
-        self._open(self._find() if position.offset else path)
+        self._open(self._find() if position.inode else path)
 
     def _open(self, path: str) -> None:
         self._file = open(path, "rb", buffering=0)  # noqa: SIM115
@@ -105,7 +105,8 @@ class GrowingFile(Source):
         """The file that was being read: itself under any name, its rotated copy, or a copy in its place."""
         here = [self._path] if os.path.isfile(self._path) else []
         same = [path for path in here + self._neighbours() if os.stat(path).st_ino == self.position.inode]
-        if found := next(filter(self._holds_position, same + self._rotated()[::-1] + here), None):
+        copies = self._rotated()[::-1] if self.position.offset else []  # Any file holds an empty start.
+        if found := next(filter(self._holds_position, same + copies + here), None):
             return found
         note(f"{self._path} was replaced or truncated; rows not read by then are not counted.")
         self.position = Position()

@@ -104,7 +104,8 @@ class Csv:
             except ValueError as error:
                 names = [folded(name) for name in _split(record[0], settings.delimiter or _sniff(record[0]))]
                 likeness = len(wanted.intersection(names)), min(sum(map(bool, names)), len(wanted))
-                hint = " If the header is split wrongly, give the --delimiter." * (len(names) < 2)
+                unsplit = len(names) < 2 or any(re.search("[,;\t|]", name) for name in names)
+                hint = " If the header is split wrongly, give the --delimiter." * unsplit
                 failures.append((likeness, not_text(record[0]) or f"{error}{hint}"))
         raise ValueError(max(failures, key=lambda failure: failure[0])[1])
 
@@ -150,9 +151,11 @@ class Csv:
         between = self.delimiter.encode()
         groups = self._read(b"".join(b"%d%b%b" % (n, between, row) for n, row in rows.items()), numbered=True)
         for lost in rows.keys() - set(groups["line"].tolist()):
-            widths = f"{counted(len(_split(rows[lost], self.delimiter)), 'cell')}, not {len(self.names)}"
+            width = len(_split(rows[lost], self.delimiter))
+            fault = f"{counted(width, 'cell')}, not {len(self.names)}"
+            fault = "several spaces before a quoted cell" if width == len(self.names) else fault
             faults.append(
-                (lost, not_text(rows[lost]) or f"{_shown(rows[lost])} has {widths}. Mend or drop it.")
+                (lost, not_text(rows[lost]) or f"{_shown(rows[lost])} has {fault}. Mend or drop it.")
             )
         return groups, faults, headers
 
@@ -176,18 +179,35 @@ class Csv:
         last = _split(data[start : data.find(b"\n", start) + 1], self.delimiter)
         word, *sums = [cell for cell in last if cell] or [""]
         if _TOTAL.fullmatch(word.lower()) and not re.search("[a-df-zA-DF-Z]", "".join(sums)):
-            alone = rb"(?<![\w ]) *%b *(?![\w ])" % word.encode()
-            return None if re.search(alone, data[:start]) else start
+
+            def is_above(cell: str) -> bool:
+                return bool(
+                    cell and re.search(rb"(?<![\w ]) *%b *(?![\w ])" % re.escape(cell.encode()), above)
+                )
+
+            above, used = data[:start], {role: "".join(last[i : i + 1]) for role, i in self.places.items()}
+            is_slice = any(role.startswith("by") and cell == word for role, cell in used.items())
+            has_labels = all(is_above(used[role]) for role in ("truth", "pred") if role in used)
+            return None if is_above(word) or (is_slice and has_labels) else start
         return None
+
+    def lines_naming_columns(self, data: bytes) -> Iterator[tuple[re.Match[bytes], list[str]]]:
+        """Each record in which a cell has the name of a wanted column, with its folded cells."""
+        wanted = {self.folded_names[place] for place in self.places.values()}
+        name = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, wanted))})(?!\w)".encode(), re.IGNORECASE)
+        for record in _records(data, self.delimiter) if name.search(data) else ():
+            names = list(map(folded, _split(record[0], self.delimiter))) if name.search(record[0]) else []
+            if wanted.intersection(names):
+                yield record, names
 
 
 class JsonLines:
-    def __init__(self, pointers: dict[str, str], settings: Settings) -> None:
-        self.pointers, self.settings = pointers, settings
+    def __init__(self, pointers: dict[str, str], settings: Settings, guessed: bool = False) -> None:
+        self.pointers, self.settings, self.guessed = pointers, settings, guessed
 
     @classmethod
     def find(cls, data: bytes, settings: Settings, absent: Callable[[str], None] | None) -> "JsonLines":
-        """With `absent`, a key that `data` lacks is reported to it and then awaited, spelt as given."""
+        """With `absent`, a key that `data` lacks is reported to it, and the layout is `guessed`."""
         wanted = {folded(name) for name in settings.columns.values()}
         paths: dict[str, str] = {}
         for line in re.finditer(rb".+", data):
@@ -199,7 +219,7 @@ class JsonLines:
                 break
         if not paths and absent is None:
             raise ValueError(not_text(data) or "no line is a JSON object. JSON Lines has one object a line.")
-        pointers = {}
+        pointers, guessed = {}, False
         for role, name in settings.columns.items():
             try:
                 pointers[role] = list(paths.values())[find_column(name, list(paths))]
@@ -207,8 +227,8 @@ class JsonLines:
                 if absent is None:
                     raise
                 absent(f"So far {error}")
-                pointers[role] = "".join(map(_pointer, name.split(".")))
-        return cls(pointers, settings)
+                pointers[role], guessed = "".join(map(_pointer, name.split("."))), True
+        return cls(pointers, settings, guessed)
 
     def grouped(self, data: bytes) -> Groups:
         return self._read(data, numbered=False)

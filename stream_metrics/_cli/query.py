@@ -18,7 +18,8 @@ from .settings import Settings
 # and times is null unless the cell could not be read; then `scores`, `weights` and `at`.
 Groups = dict[str, NDArray[Any]]
 
-_FARTHEST = 10**17  # Epoch microseconds. Milliseconds read as seconds lie beyond, from 1973 on.
+# Epoch microseconds. A year of two digits lies before, and milliseconds read as seconds beyond, from 1973 on.
+_EARLIEST, _LATEST = -3 * 10**16, 10**17
 
 
 @cache
@@ -60,11 +61,12 @@ def group(source: str, settings: Settings, delimiter: str = ",", numeric: Collec
         if role in ("score", "weight"):
             number = role if role in numeric else cells.number_sql(role, settings, delimiter)
             values.append(f"{number}::DOUBLE AS {role}_value")
-            readable = f"isfinite({role}_value)"
+            codes = (f" AND {role}_value != '{code}'::DOUBLE" for code in cells.missing_numbers(settings))
+            readable = f"isfinite({role}_value){''.join(codes)}"
             results.append(f"list(coalesce({role}_value, 0)) AS {role}s")
         elif role == "moment":
             values.append(f"{cells.time_sql(settings)} AS micros")
-            readable = f"micros BETWEEN {-_FARTHEST} AND {_FARTHEST}"
+            readable = f"micros BETWEEN {_EARLIEST} AND {_LATEST}"
             results.append('coalesce(max(micros), 0) AS "at"')
             results.append(f"if({readable}, {cells.step_sql('micros', settings)}, 0) AS step")
         else:

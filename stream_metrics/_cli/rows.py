@@ -132,10 +132,10 @@ class Rows:
         self._remark(
             unread & self.skipped, "skipped that have no time either, and so are in no step or total"
         )
-        if self.settings.time_format is None:
+        if "%" not in (self.settings.time_format or ""):
             self._remark(
                 (micros < 10**8 * SECOND) & ~unread,
-                "dated before 1973: a number is epoch seconds, not a day or a year",
+                "dated before 1973: a number is epoch seconds, or the unit given as --time-format",
             )
         self.fit &= ~unread
         return micros.astype("datetime64[us]")

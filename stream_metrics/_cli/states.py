@@ -40,8 +40,8 @@ def merge_files(paths: Sequence[str]) -> Any:
     if len(totals) == 1:
         return totals.popitem()[1][1]
     (text_path, total), (path, numbers) = totals[True], totals[False]
-    numeric = _labels(numbers)
-    for text in _labels(total):
+    numeric = labels_in(numbers)
+    for text in labels_in(total):
         if cells.is_whole(text) and (n := int(cells.number_in(text) or 0)) in numeric and text != str(n):
             raise ValueError(
                 f"{text_path} and {path} cannot be merged: one has the text {quoted(text)} and the other the "
@@ -98,7 +98,7 @@ def rows_taken(state: Any) -> int:
     return int(halves(state)[0]._rows)
 
 
-def _labels(state: Any) -> set[Any]:
+def labels_in(state: Any) -> set[Any]:
     return {label for half in halves(state) for _, leaf in half._leaves() for label in leaf.labels}
 
 

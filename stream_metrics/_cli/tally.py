@@ -1,5 +1,6 @@
 """Blocks become counts. Every row is counted, skipped with a reason, or refused with its line."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -22,6 +23,7 @@ from .states import halves, with_text_labels
 
 MOST_LABELS = 200_000
 MOST_GROUPS = 100_000
+_SCORES_ADVICE = re.compile(r"ScoreHistogram\(pos_label=.*")
 
 
 class FoundText(Exception):
@@ -104,9 +106,8 @@ class Tally:
                 self._update(rows, {role: column[chosen] for role, column in columns.items()}, chosen)
             except ValueError as error:
                 if block is None or len(chosen) == 1:
-                    refuse(
-                        groups["line"][chosen[0]], error.reason if isinstance(error, BadRow) else str(error)
-                    )
+                    reason = error.reason if isinstance(error, BadRow) else str(error)
+                    refuse(groups["line"][chosen[0]], _SCORES_ADVICE.sub("--pos-label.", reason))
                 else:
                     pending += reversed(np.array_split(chosen, 2))
         self.remarks.update(rows.remarks)

@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -13,16 +14,18 @@ from .._accumulators.files import write_atomically
 from .._accumulators.saved import whole
 from .._counting.errors import quoted
 from .._counting.labels import default_positive
+from .cells import folded
 from .follow import Position
 from .layouts import Csv, JsonLines, count_lines
 from .logs import LONGEST_LINE, TOO_LONG, Lines, check_is_text, find_layout, plain_line_ends
 from .rows import Rows
 from .settings import Settings
-from .states import CHECKPOINT_VERSION, halves, has_text_labels, read_checkpoint
+from .states import CHECKPOINT_VERSION, halves, has_text_labels, labels_in, read_checkpoint
 from .tally import Tally
 from .terminal import note
 
 _BAD_LINES_SHOWN = 20  # Between two updates.
+_TITLE = re.compile(rb"\s*+[^,;\t|{\n]*+\s*+")  # One line of one cell, which may come before the header does.
 
 
 class Watch(Tally):
@@ -36,7 +39,9 @@ class Watch(Tally):
             raise ValueError("--alarm needs --pred, and rows without --weight.")
         self.name, self.alarm_options = name, alarm
         self.alarm: Any = sm.Alarm(**alarm) if alarm else None
-        self.options = json.loads(json.dumps(asdict(settings) | {"alarm": alarm}))
+        self.options = json.loads(
+            json.dumps(asdict(settings) | {"alarm": alarm, "log": os.path.basename(name)})
+        )
         self.layout: Csv | JsonLines | None = None
         self.line, self.bad_lines, self.bad_lines_at_update = 1, 0, 0
         self._unheard: list[tuple[Any, Any]] = []
@@ -70,19 +75,50 @@ class Watch(Tally):
             return
         if self.settings.encoding:
             data = data.decode(self.settings.encoding, "surrogateescape").encode(errors="surrogatepass")
-        data, end = plain_line_ends(data if data.endswith((b"\n", b"\r")) else data + b"\n"), 0
-        if self.layout is None and not data.isspace():
+        data = plain_line_ends(data if data.endswith((b"\n", b"\r")) else data + b"\n")
+        done = self._find_layout(data, starts_file)
+        self.line += count_lines(data[:done])
+        self._count_under_headers(data[done:], starts_file and not done)
+        self._tell_alarm()
+
+    def _find_layout(self, data: bytes, starts_file: bool) -> int:
+        """Returns where the rows start."""
+        end = 0
+        if isinstance(self.layout, JsonLines) and self.layout.guessed:
+            self.layout = JsonLines.find(data, self.settings, lambda _: None)
+        elif self.layout is None and not self.settings.delimiter and _TITLE.fullmatch(data) and self.line < 9:
+            if data.strip():
+                note(f"{self.name}: left out {quoted(data.decode(errors='replace').strip())}, as no header.")
+            end = len(data)
+        elif self.layout is None and not data.isspace():
             self.layout, end = find_layout(self.name, data, self.settings, note, growing=True)
         elif starts_file and isinstance(self.layout, Csv):
             with suppress(ValueError):  # Many loggers write no header after a rotation.
                 self.layout, _, end = Csv.find(data, self.settings, lines=1)
-        if self.layout is not None:
-            block = Lines(self.name, self.layout, data[end:], self.line + count_lines(data[:end]))
-            self.count(
-                block, None if self.alarm_options else block.grouped
-            )  # An alarm needs the rows in order.
+        return end
+
+    def _count_under_headers(self, data: bytes, starts_file: bool) -> None:
+        """Follow a header that moves the columns. One that starts a file and lacks some is an error."""
+        wanted, done = set(map(folded, self.settings.columns.values())), 0
+        for record, names in self.layout.lines_naming_columns(data) if isinstance(self.layout, Csv) else ():
+            assert isinstance(self.layout, Csv)
+            if names != self.layout.folded_names and (
+                wanted <= set(names) or (starts_file and not record.start())
+            ):
+                self._count_lines(data[done : record.start()])
+                done = record.start()
+                # A class may be called what a column is.
+                if wanted.intersection(names) - {folded(str(label)) for label in labels_in(self.state)}:
+                    note(f"{self.name}, line {self.line}: the header has changed.")
+                    self.layout, self.line, done = Csv(record[0], self.settings), self.line + 1, record.end()
+        self._count_lines(data[done:])
+
+    def _count_lines(self, data: bytes) -> None:
+        if self.layout is not None and data:
+            block = Lines(self.name, self.layout, data, self.line)
+            # An alarm needs the rows in order.
+            self.count(block, None if self.alarm_options else block.grouped)
         self.line += count_lines(data)
-        self._tell_alarm()
 
     def _tell_alarm(self) -> None:
         """Row by row, since the alarm ignores the order within a batch."""
@@ -103,6 +139,7 @@ class Watch(Tally):
             "position": asdict(position),
             "header": layout.header.decode(errors="surrogateescape") if isinstance(layout, Csv) else None,
             "keys": layout.pointers if isinstance(layout, JsonLines) else None,
+            "keys_guessed": isinstance(layout, JsonLines) and layout.guessed,
             "line": self.line,
             "bad_lines": self.bad_lines,
             "alarm": None if self.alarm is None else self.alarm.to_dict(),
@@ -123,8 +160,11 @@ class Watch(Tally):
                 return position
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged ({error}). Restore it, or name a new checkpoint.") from None
-        option = f"--{changed[0].replace('_', '-')} {quoted(before[changed[0]])}"
-        raise ValueError(f"{path} was made with {option}. Give the same options, or name a new checkpoint.")
+        name = next(name for name in changed if name != "alarm")
+        option = "the log" if name == "log" else f"--{name.replace('_', '-')}"
+        raise ValueError(
+            f"{path} was made with {option} {quoted(before[name])}. Give the same, or name a new checkpoint."
+        )
 
     def _restore(self, saved: dict[str, Any], same_alarm: bool) -> None:
         self.state, self.line, self.bad_lines = (
@@ -137,8 +177,7 @@ class Watch(Tally):
         if saved["header"] is not None:
             self.layout = Csv(saved["header"].encode(errors="surrogateescape"), self.settings)
         elif saved["keys"] is not None:
-            self.layout = JsonLines(
-                {role: saved["keys"][role] for role in self.settings.columns}, self.settings
-            )
+            pointers = {role: saved["keys"][role] for role in self.settings.columns}
+            self.layout = JsonLines(pointers, self.settings, saved["keys_guessed"])
         if same_alarm and saved["alarm"]:
             self.alarm = sm.from_dict(saved["alarm"])

@@ -238,6 +238,30 @@ def test_a_bad_json_line_is_named(refusal, line):
     assert "line 3: " in refusal(f"{good}\n{line}\n{good}", name="log.jsonl")
 
 
+@pytest.mark.parametrize("role", ["--score", "--weight"])
+def test_a_code_for_missing_matches_that_number_however_it_is_spelt(report, role):
+    log = "y,p,s\n1,1,0.9\n0,0,0.1\n1,0,999\n0,1,999.0\n-1.0,1,0.5\n"
+    done = report(log, f"--true y --pred p {role} s --missing 999 --missing -1")
+    assert (done.json["rows"], done.json["skipped"], done.json["metrics"]["accuracy"]) == (2, 3, 1)
+
+
+def test_a_slice_called_sum_is_no_totals_row(report):
+    log, options = "op,y,p\nmean,1,1\nmax,0,1\nmin,1,0\n", "--true y --pred p --by op"
+    assert report(log + "sum,1,0\n", options).json["rows"] == 4
+    assert report(log + "sum,2,2\n", options).json["rows"] == 3
+
+
+def test_times_in_the_wrong_unit_or_form_are_pointed_out(report, refusal):
+    options = "--true y --pred p --time t --every 1d --time-format="
+    assert "before 1973" in report("y,p,t\n1,1,1772357400\n", options + "ms").err
+    assert "%y" in refusal("y,p,t\n1,1,01/03/26\n", options + "%d/%m/%Y")
+
+
+def test_remedies_name_the_commands_own_options(refusal):
+    assert "--pos-label" in refusal("y,s\n1,0.9\n2,0.1\n", "--true y --score s")
+    assert "--delimiter" in refusal("y;p;note, a, b, c\n1;1;x\n")
+
+
 def test_a_parquet_files_name_and_folder_are_only_its_name(report):
     report(pd.DataFrame({"y": [0], "p": [1]}).to_parquet(), name="y=7/l1.parquet")
     done = report(pd.DataFrame({"y": [1, 0], "p": [1, 0]}).to_parquet(), name="y=7/l[1].parquet")

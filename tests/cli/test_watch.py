@@ -68,6 +68,55 @@ def test_it_counts_as_report_does(once, report):
     assert saved() == (expected, 0)
 
 
+def test_a_header_that_moves_the_columns_is_followed(once):
+    append("y,p\n1,1\nid,P,y\n7,1,0\n8,1,0\ny,p\n1,0\n")
+    assert "line 3: the header has changed" in once().err
+    assert saved() == (sm.ConfusionMatrix.from_counts(tp=1, fp=2, fn=1, tn=0), 0)
+
+
+def test_classes_called_what_the_columns_are_make_no_header(once):
+    append("y,p\ny,y\np,p\n")
+    once()
+    os.rename("log.csv", "log.csv.1")
+    append("y,n\n")
+    assert "header" not in once().err and saved()[0]["y", "n"] == 1
+
+
+def test_a_new_file_whose_header_lacks_a_column_is_refused(once):
+    append("y,p,x\ncat,cat,1\n")
+    once()
+    os.rename("log.csv", "log.csv.1")
+    append("id,y,pred\n7,cat,cat\n")
+    assert "no column 'p'" in once(code=2).err and saved()[0].labels == ["cat"]
+
+
+def test_a_log_that_was_empty_is_followed_through_rotation(once):
+    append("")
+    once()
+    append("y,p\n0,0\n0,0\n")
+    os.rename("log.csv", "log.csv.1")
+    append("y,p\n1,0\n")
+    once()
+    assert saved()[0].n == 3
+
+
+def test_a_checkpoint_belongs_to_one_log(once):
+    for name in ("log.csv", "other.csv"):
+        append("y,p\n1,1\n", name)
+    once()
+    assert "the log 'log.csv'" in once(log="other.csv", code=2).err
+
+
+@pytest.mark.parametrize(
+    "first, rest", [('{"event": 1}\n', '{"Y": 1, "P": 1}\n'), ("# run 7\n", "y,p\n1,1\n")]
+)
+def test_the_columns_may_come_after_the_first_line(once, first, rest):
+    for text in (first, rest):
+        append(text)
+        once()
+    assert saved()[0].counts() == (1, 0, 0, 0)
+
+
 def test_half_a_line_waits_for_its_end(once):
     append("y,p\n1,1\n0,1")
     assert "no line end" in once().err and saved()[0].n == 1
