@@ -67,8 +67,8 @@ def _take(watch: Watch, lines: bytes, starts_file: bool) -> None:
 def _news(watch: Watch) -> Iterator[str]:
     yield from watch.doubts()
     if watch.fired and (alarm := watch.alarm_options):
-        side = "below" if alarm["below"] is not None else "above"
-        yield f"ALARM: {alarm['metric']} is {side} {alarm[side]}."
+        limits = (f"{side} {alarm[side]}" for side in ("below", "above") if alarm[side] is not None)
+        yield f"ALARM: {alarm['metric']} is {' or '.join(limits)}."
 
 
 @contextmanager
