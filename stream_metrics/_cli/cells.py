@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from decimal import Decimal
 
-from .._counting.errors import quoted
+from .._counting.errors import listed, quoted
 from .._counting.labels import Label
 from .._counting.times import as_duration
 from .settings import Settings
@@ -34,9 +36,16 @@ def folded(name: str | None) -> str:
     return clean(name).casefold()
 
 
-def look(text: str) -> str:
+def _look(text: str) -> str:
     """The same for labels that differ only in case, width, spaces or stray marks."""
     return re.sub(r"""[\s._*,;!'"\u200b]""", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def remark_on_alike(labels: Sequence[str]) -> str | None:
+    looks = Counter(map(_look, labels))
+    if alike := [text for text in labels if looks[_look(text)] > 1]:
+        return f"Labels that look alike were kept apart: {listed(alike)}. Mend them, or see --ignore-case."
+    return None
 
 
 def number_in(text: str) -> Decimal | None:

@@ -15,7 +15,7 @@ import stream_metrics as sm
 
 from . import options as o
 from .settings import Settings
-from .states import has_text_labels, merge_files, rows_taken
+from .states import has_text_labels, looks_like_state, merge_files, rows_taken
 from .terminal import note
 
 BAD_INPUT, ALARM_FIRED = 2, 3
@@ -69,6 +69,8 @@ def report(
     if every is not None and time is None:
         raise ValueError("--every needs the column that holds the times, as --time.")
     _check_target("--save", save, logs)
+    if save is not None and _is_another_log(save, logs):
+        raise ValueError(f"--save would overwrite {save}, which looks like a log; name another file.")
     from .report import count_logs
 
     state = count_logs(logs, settings)
@@ -188,6 +190,12 @@ def _check_target(option: str, path: str | None, logs: list[str]) -> None:
         raise ValueError(f"{option} is {path}; name a file in a folder that exists.")
     if os.path.exists(path) and any(os.path.exists(log) and os.path.samefile(log, path) for log in logs):
         raise ValueError(f"{option} is {path}, which is the log itself; name another file.")
+
+
+def _is_another_log(path: str, logs: list[str]) -> bool:
+    """In `--save *.csv`, the shell hands the first log to the option."""
+    named_alike = os.path.splitext(path)[1] in {os.path.splitext(log)[1] for log in logs if log != "-"}
+    return named_alike and os.path.isfile(path) and os.path.getsize(path) > 0 and not looks_like_state(path)
 
 
 def _write(state: Any, format: str, **options: Any) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,8 +29,17 @@ def check_distinct(paths: Sequence[str]) -> None:
 
 
 def merge_files(paths: Sequence[str]) -> Any:
-    """Shards whose labels all looked like numbers join the others as text, as they would in the whole log."""
     check_distinct(paths)
+    total = _sum_of(paths)
+    if len(paths) > 1 and has_text_labels(total):
+        words = sorted(filter(cells.is_text, labels_in(total)))  # The codes 25.01 and 250.1 are no slip.
+        if remark := cells.remark_on_alike(words):
+            note(remark)
+    return total
+
+
+def _sum_of(paths: Sequence[str]) -> Any:
+    """Shards whose labels all looked like numbers join the others as text, as they would in the whole log."""
     totals: dict[bool, tuple[str, Any]] = {}
     for path in paths:
         state = _load(path)
@@ -67,6 +77,12 @@ def _load(path: str) -> Any:
             f"{path} holds a saved {type(state).__name__}, which has no counts to show or merge."
         )
     return state
+
+
+def looks_like_state(path: str) -> bool:
+    """By its first bytes, since it may be a log of any size."""
+    with open(path, "rb") as file:
+        return re.match(rb'\{"kind":"\w+","version":', file.read(100)) is not None
 
 
 def read_checkpoint(path: str) -> dict[str, Any]:

@@ -177,9 +177,8 @@ class Tally:
         if words and 2 * len(words) <= len(spellings):
             yield f"All labels were read as text, because of {listed(words)}. --missing skips such rows."
         labels = sorted({text.lower() for text in spellings}) if self.settings.ignore_case else spellings
-        looks = Counter(map(cells.look, labels))
-        if alike := [text for text in labels if looks[cells.look(text)] > 1]:
-            yield f"Labels that look alike were kept apart: {listed(alike)}. Mend them, or see --ignore-case."
+        if remark := cells.remark_on_alike(labels):
+            yield remark
         elif predicted and {*map(str.lower, truths)}.isdisjoint(map(str.lower, predicted)):
             examples = [listed(sorted(labels), 3) for labels in (predicted, truths)]
             yield f"No predicted label ({examples[0]}) is a true one ({examples[1]})."

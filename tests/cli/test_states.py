@@ -88,6 +88,28 @@ def test_save_never_overwrites_the_log(run):
     assert Path("log.csv").read_text() == "y,p\n1,1\n"
 
 
+@pytest.mark.parametrize(
+    ("extension", "text"), [("csv", "y,p\n1,1\n"), ("json", '{"kind":"a","y":1,"p":1}\n')]
+)
+def test_a_pattern_after_save_destroys_no_log(run, extension, text):
+    first, second = Path(f"a.{extension}"), Path(f"b.{extension}")
+    first.write_text(text)
+    second.write_text(text)
+    done = run("report --true y --pred p --save", first, second)
+    assert done.code == 2 and "looks like a log" in done.err and first.read_text() == text
+
+    sm.save(sm.ConfusionMatrix(), first)
+    assert run("report --true y --pred p --save", first, second).code == 0 and sm.load(first).n == 1
+
+
+@pytest.mark.parametrize("options", ["--pred p", "--score s --pos-label no", "--pred p --by c"])
+def test_labels_that_look_alike_across_shards_get_a_note(report, run, options):
+    rows = ["Yes,no,0.5,FR,\n", "yes,no,0.5,FR,\n", "Yes,no,0.1,DE,\n"]
+    names = save_shards(report, [row + "no,no,0.9,FR,\n" for row in rows], f"--true y {options}")
+    assert "look alike" in run("merge -o all.json", names[0], names[1]).err
+    assert run("merge -o all.json", names[0], names[2]).err == ""
+
+
 def test_a_log_without_rows_is_an_error_unless_it_is_a_shard(run):
     Path("log.csv").write_text("y,p\n")
     assert "no rows" in run("report log.csv --true y --pred p").err
