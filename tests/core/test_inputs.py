@@ -218,4 +218,5 @@ cm, y = sm.ConfusionMatrix(), np.arange(100_000)
 cm.update_many(y, y); cm.update_many(y, np.roll(y, 1))
 print(cm.f1(average="macro"), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])"""
     f1, kilobytes = run(code).split()
-    assert float(f1) == 0.5 and int(kilobytes) < 150_000
+    most = 150_000 if sm.backend == "compiled" else 200_000  # The twin's cells are Python objects.
+    assert float(f1) == 0.5 and int(kilobytes) < most
