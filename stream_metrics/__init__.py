@@ -1,20 +1,25 @@
 """Mergeable accumulators for classification metrics."""
 
-from ._accumulators.accumulator import Accumulator
-from ._accumulators.confusion import ConfusionMatrix
-from ._accumulators.evaluation import Evaluation
-from ._accumulators.files import load, save
-from ._accumulators.histogram import ScoreHistogram
-from ._accumulators.multiclass import MulticlassScores
-from ._accumulators.multilabel import MultilabelConfusion
-from ._accumulators.rolling import Rolling
-from ._accumulators.saved import from_dict
-from ._accumulators.sliced import Sliced
-from ._accumulators.window import TimeWindow
-from ._counting.backend import NAME as _BACKEND
+from ._counters.evaluation import Evaluation
+from ._counters.matrix import ConfusionMatrix
+from ._counters.multiclass import MulticlassScores
+from ._counters.multilabel import MultilabelConfusion
+from ._counters.scores import ScoreHistogram
+from ._errors import BadRow, BadRowType
+from ._formulas.curves import CalibrationCurve, PrCurve, RocCurve
+from ._formulas.intervals import Interval
+from ._formulas.metric import Counts
+from ._groups.rolling import Rolling
+from ._groups.sliced import Sliced
+from ._groups.window import TimeWindow
+from ._kernels.backend import NAME as _BACKEND
 from ._monitoring.alarm import Alarm
-from ._monitoring.monitor import Monitor
+from ._monitoring.monitor import Coverage, Monitor
 from ._reporting.records import table
+from ._state.accumulator import Accumulator
+from ._state.files import load, save
+from ._state.moved import keep_old_names as _keep_old_names
+from ._state.saved import from_dict
 
 backend: str = _BACKEND
 """``"compiled"`` or ``"numpy"``: which loops do the counting. Both give the same bits."""
@@ -22,11 +27,19 @@ backend: str = _BACKEND
 __all__ = [
     "Accumulator",
     "Alarm",
+    "BadRow",
+    "BadRowType",
+    "CalibrationCurve",
     "ConfusionMatrix",
+    "Counts",
+    "Coverage",
     "Evaluation",
+    "Interval",
     "Monitor",
     "MulticlassScores",
     "MultilabelConfusion",
+    "PrCurve",
+    "RocCurve",
     "Rolling",
     "ScoreHistogram",
     "Sliced",
@@ -37,3 +50,9 @@ __all__ = [
     "save",
     "table",
 ]
+
+# Pickles name these, so they must name their public home.
+for _name in __all__:
+    if callable(_public := globals()[_name]):
+        _public.__module__ = __name__
+_keep_old_names()

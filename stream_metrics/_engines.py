@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ._accumulators.accumulator import Accumulator
-from ._accumulators.multiclass import MulticlassScores
-from ._counting.containers import to_array
-from ._counting.errors import BadRow, listed, quoted
-from ._counting.labels import unwrapped
+from ._counters.multiclass import MulticlassScores
+from ._errors import BadRow, listed, quoted
+from ._inputs.containers import to_array
+from ._inputs.labels import unwrapped
+from ._state.accumulator import Accumulator
 
 By = str | Sequence[str] | Mapping[str, str] | None
 

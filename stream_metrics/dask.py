@@ -4,9 +4,9 @@ import pickle
 from collections.abc import Sequence
 from typing import Any
 
-from ._accumulators.wrapper import A
 from ._engines import By, Job, plan
 from ._extras import needs_extra
+from ._groups.wrapper import A
 
 with needs_extra("dask"):
     import dask.dataframe as dd

@@ -9,18 +9,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._accumulators.accumulator import Accumulator
-from ._accumulators.evaluation import Evaluation
-from ._accumulators.matrix_metrics import read_prices
-from ._counting.errors import quoted
-from ._counting.labels import warn
-from ._counting.weights import as_size
+from ._counters.evaluation import Evaluation
+from ._counters.matrix_metrics import read_prices
+from ._errors import quoted, warn
 from ._extras import needs_extra
+from ._inputs.weights import as_size
 from ._reporting import charts, sections
 from ._reporting.grid import grid
 from ._reporting.reading import about, warnings_as
 from ._reporting.safe import amount, counted, shown
 from ._reporting.summary import Summary
+from ._state.accumulator import Accumulator
 
 with needs_extra("plot"):
     from matplotlib import dates, pyplot

@@ -8,21 +8,21 @@ from contextlib import suppress
 from inspect import signature
 from typing import Any
 
-from ._accumulators.accumulator import Accumulator
-from ._accumulators.class_metrics import ClassMetrics
-from ._accumulators.evaluation import Evaluation
-from ._accumulators.leaf import Leaf
-from ._accumulators.saved import _KINDS
-from ._accumulators.window import TimeWindow
-from ._counting.errors import quoted
-from ._counting.labels import Label, default_positive
-from ._counting.times import SECOND, now
-from ._counting.weights import from_units
+from ._counters.class_metrics import ClassMetrics
+from ._counters.evaluation import Evaluation
+from ._errors import quoted
 from ._extras import needs_extra
 from ._formulas.metric import METRICS, split_name
+from ._groups.window import TimeWindow
+from ._inputs.labels import Label, default_positive
+from ._inputs.times import SECOND, now
+from ._kernels.fixed_point import from_units
 from ._monitoring.alarm import Alarm
 from ._monitoring.monitor import Monitor
 from ._monitoring.recount import layers
+from ._state.accumulator import Accumulator
+from ._state.leaf import Leaf
+from ._state.saved import _KINDS
 
 with needs_extra("prometheus"):
     from prometheus_client import Metric, registry

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from ._accumulators.wrapper import A
 from ._engines import By, Job, plan
 from ._extras import needs_extra
+from ._groups.wrapper import A
 
 with needs_extra("spark"):
     import pyarrow as pa

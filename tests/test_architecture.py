@@ -22,12 +22,18 @@ ADAPTERS = {
     "spark": "pyspark",
 }
 LAYERS = [
-    {"_formulas", "_extras"},
-    {"_counting"},
-    {"_accumulators"},
+    {"_errors", "_extras"},
+    {"_formulas"},
+    {"_kernels"},
+    {"_inputs"},
+    {"_state"},
+    {"_counters"},
+    {"_groups"},
+    {"_analysis"},
     {"_monitoring", "_engines"},
     {"_reporting"},
     {"__init__", "river", *ADAPTERS},
+    {"_logs"},
     {"_cli"},
     {"__main__"},
 ]

@@ -1,5 +1,6 @@
 """Every >>> example in the manual and in the docstrings runs."""
 
+import ast
 import doctest
 import importlib
 from pathlib import Path
@@ -35,5 +36,11 @@ def test_page(page):
 @pytest.mark.parametrize("source", with_examples(PACKAGE.rglob("*.py")), ids=lambda p: p.name)
 def test_docstrings(source):
     name = ".".join(source.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
-    failed, attempted = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
+    # From the source, since doctest passes over the classes that name the package as their home.
+    documented = ast.Module | ast.ClassDef | ast.FunctionDef
+    nodes = [node for node in ast.walk(ast.parse(source.read_text("utf-8"))) if isinstance(node, documented)]
+    text = "\n\n".join(filter(None, map(ast.get_docstring, nodes)))
+    names = dict(vars(importlib.import_module(name)))
+    examples = doctest.DocTestParser().get_doctest(text, names, name, str(source), 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=FLAGS).run(examples)
     assert attempted and not failed

@@ -9,7 +9,7 @@ import threading
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from .logs import LONGEST_LINE, line_end, whole_rows
+from .._logs.blocks import LONGEST_LINE, line_end, whole_rows
 from .terminal import note
 
 READ_BYTES = 1 << 20

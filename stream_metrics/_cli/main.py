@@ -13,8 +13,8 @@ import typer
 
 import stream_metrics as sm
 
+from .._logs.settings import Settings
 from . import options as o
-from .settings import Settings
 from .states import has_text_labels, looks_like_state, merge_files, rows_taken
 from .terminal import note
 
@@ -90,7 +90,7 @@ def show(
     format: o.Format = "text",
 ) -> None:
     """Merge saved states, and print their metrics."""
-    from .cells import positive
+    from .._logs.spelling import positive
 
     costs, state = _costs(cost_fp, cost_fn), merge_files(states)
     _write(state, format, pos_label=positive(pos_label, has_text_labels(state)), costs=costs)

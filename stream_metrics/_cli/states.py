@@ -8,9 +8,9 @@ from typing import Any
 
 import stream_metrics as sm
 
-from .._accumulators.mergeable import Mergeable
-from .._counting.errors import listed, quoted
-from . import cells
+from .._errors import listed, quoted
+from .._logs import spelling
+from .._state.mergeable import Mergeable
 from .terminal import note
 
 CHECKPOINT_VERSION = 1
@@ -32,8 +32,8 @@ def merge_files(paths: Sequence[str]) -> Any:
     check_distinct(paths)
     total = _sum_of(paths)
     if len(paths) > 1 and has_text_labels(total):
-        words = sorted(filter(cells.is_text, labels_in(total)))  # The codes 25.01 and 250.1 are no slip.
-        if remark := cells.remark_on_alike(words):
+        words = sorted(filter(spelling.is_text, labels_in(total)))  # The codes 25.01 and 250.1 are no slip.
+        if remark := spelling.remark_on_alike(words):
             note(remark)
     return total
 
@@ -52,7 +52,11 @@ def _sum_of(paths: Sequence[str]) -> Any:
     (text_path, total), (path, numbers) = totals[True], totals[False]
     numeric = labels_in(numbers)
     for text in labels_in(total):
-        if cells.is_whole(text) and (n := int(cells.number_in(text) or 0)) in numeric and text != str(n):
+        if (
+            spelling.is_whole(text)
+            and (n := int(spelling.number_in(text) or 0)) in numeric
+            and text != str(n)
+        ):
             raise ValueError(
                 f"{text_path} and {path} cannot be merged: one has the text {quoted(text)} and the other the "
                 f"number {n}, whose spelling is lost. Report each shard with --text-labels."

@@ -9,7 +9,7 @@ from .._reporting.safe import printable
 def note(text: str) -> None:
     # The library's messages name its arguments; here the same things are options.
     text = re.sub(r"(?<![^ ])(pos_label|max_slices|false_alarm)\b=?", _as_option, text)
-    text = re.sub(r", or (raise max_future|cover them all with average=.* or None)", "", text)
+    text = re.sub(r", or (raise max_future|cover them with average=.* or None)", "", text)
     print(printable(text), file=sys.stderr, flush=True)
 
 

@@ -10,25 +10,25 @@ from typing import Any
 
 import stream_metrics as sm
 
-from .._accumulators.files import write_atomically
-from .._accumulators.saved import whole
-from .._counting.errors import quoted
-from .._counting.labels import default_positive
-from .cells import folded
+from .._errors import quoted
+from .._inputs.labels import default_positive
+from .._logs.blocks import LONGEST_LINE, TOO_LONG, Lines, check_is_text, find_layout, plain_line_ends
+from .._logs.layouts import Csv, JsonLines, count_lines
+from .._logs.rows import Rows
+from .._logs.settings import Settings
+from .._logs.spelling import folded
+from .._state.files import write_atomically
+from .._state.saved import whole
+from .counter import LogCounter
 from .follow import Position
-from .layouts import Csv, JsonLines, count_lines
-from .logs import LONGEST_LINE, TOO_LONG, Lines, check_is_text, find_layout, plain_line_ends
-from .rows import Rows
-from .settings import Settings
 from .states import CHECKPOINT_VERSION, halves, has_text_labels, labels_in, read_checkpoint
-from .tally import Tally
 from .terminal import note
 
 _BAD_LINES_SHOWN = 20  # Between two updates.
 _TITLE = re.compile(rb"\s*+[^,;\t|{\n]*+\s*+")  # One line of one cell, which may come before the header does.
 
 
-class Watch(Tally):
+class Watch(LogCounter):
     """`alarm` holds the arguments of an Alarm, if there is to be one."""
 
     def __init__(self, name: str, settings: Settings, alarm: dict[str, Any] | None) -> None:

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._accumulators.confusion import ConfusionMatrix
-from .._accumulators.saved import Saved, State, whole
-from .._counting.errors import listed, quoted
-from .._counting.labels import Label, check_same_kind, positive_label, required_label
-from .._counting.weights import ONE, as_number
+from .._counters.matrix import ConfusionMatrix
+from .._errors import listed, quoted
 from .._formulas.metric import METRICS, Binomial, Counts, split_name
+from .._inputs.labels import Label, check_same_kind, positive_label, required_label
+from .._inputs.weights import as_number
+from .._kernels.fixed_point import ONE
+from .._state.saved import Saved, State, whole
 from .messages import reworded
 
 # The changes looked for, in log odds: from 4 down to 0.02. Saved evidence is by these and by `_prior_mass`.

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from .._accumulators.accumulator import Accumulator
-from .._accumulators.class_metrics import ClassMetrics
-from .._accumulators.confusion import ConfusionMatrix
-from .._accumulators.leaf import Leaf
-from .._accumulators.saved import State, from_dict
-from .._accumulators.window import TimeWindow
-from .._accumulators.wrapper import _NOT_GIVEN
-from .._counting.batch import Batch
-from .._counting.coded import Coded
-from .._counting.columns import each_row
-from .._counting.containers import to_column
-from .._counting.errors import at_row, quoted
-from .._counting.labels import unwrapped
-from .._counting.times import as_time, check_not_future
+from .._counters.class_metrics import ClassMetrics
+from .._counters.matrix import ConfusionMatrix
+from .._errors import at_row, quoted
+from .._groups.window import TimeWindow
+from .._groups.wrapper import _NOT_GIVEN
+from .._inputs.batch import Batch
+from .._inputs.columns import each_row
+from .._inputs.containers import to_column
+from .._inputs.labels import unwrapped
+from .._inputs.times import as_time, check_not_future
+from .._kernels.coded import Coded
+from .._state.accumulator import Accumulator
+from .._state.leaf import Leaf
+from .._state.saved import State, from_dict
 from .messages import reworded
 from .recount import add_accepted, layers
 from .store import Call, Store

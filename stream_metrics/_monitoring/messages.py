@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._counting.errors import BadRow
+from .._errors import BadRow
 
 
 @contextmanager

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, Self
 from weakref import WeakSet
 
-from .._accumulators.accumulator import Accumulator
-from .._accumulators.wrapper import _NOT_GIVEN, A
-from .._counting.errors import quoted
-from .._counting.times import Duration, as_duration
+from .._errors import quoted
+from .._groups.wrapper import _NOT_GIVEN, A
+from .._inputs.times import Duration, as_duration
+from .._state.accumulator import Accumulator
 from .intake import Intake
 from .store import Call, Store
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._accumulators.accumulator import Accumulator
-from .._accumulators.multilabel import MultilabelConfusion
-from .._accumulators.saved import State, from_dict
-from .._counting.batch import Row
+from .._counters.multilabel import MultilabelConfusion
+from .._inputs.batch import Row
+from .._state.accumulator import Accumulator
+from .._state.saved import State, from_dict
 
 _ROWS_AT_ONCE = 100_000
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
 
-from .._accumulators.accumulator import Accumulator
-from .._accumulators.mergeable import _difference
-from .._accumulators.saved import from_dict
-from .._counting.times import now
+from .._inputs.times import now
+from .._state.accumulator import Accumulator
+from .._state.mergeable import _difference
+from .._state.saved import from_dict
 from .recount import recounted
 
 _APPLICATION_ID = 0x534D4D4F  # "SMMO"

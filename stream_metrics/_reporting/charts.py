@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .._counting.errors import listed, quoted
+from .._errors import listed, quoted
 from .._formulas import overall
 from .._formulas.metric import METRICS, Counts, split_name
 from .reading import Interval, about, catalogue, short_title, warnings_as

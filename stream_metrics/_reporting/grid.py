@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._counting.labels import Label
+from .._inputs.labels import Label
 from .safe import shown
 from .summary import Summary
 

@@ -3,7 +3,7 @@
 import io
 from typing import Any, TextIO
 
-from .._counting.errors import quoted
+from .._errors import quoted
 from .records import write_csv, write_json
 from .summary import Summary
 

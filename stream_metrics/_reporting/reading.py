@@ -9,9 +9,9 @@ from functools import cached_property
 from threading import RLock
 from typing import Any, NamedTuple
 
-from .._counting.labels import Label
 from .._formulas.averages import AVERAGES, averaged
 from .._formulas.metric import METRICS, Counts, Metric, split_name
+from .._inputs.labels import Label
 
 Interval = tuple[float, float]
 AVERAGED = ("precision", "recall", "f1")

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, TextIO
 
-from .._accumulators.accumulator import Accumulator
-from .._accumulators.evaluation import Evaluation
-from .._counting.labels import warn
+from .._counters.evaluation import Evaluation
+from .._errors import warn
+from .._state.accumulator import Accumulator
 from .reading import catalogue, warnings_as
 from .safe import for_spreadsheet
 from .summary import Record, Summary

@@ -3,7 +3,7 @@
 import math
 import re
 
-from .._counting.labels import Label
+from .._inputs.labels import Label
 
 # Controls, line separators, the marks that reorder text, and the lone surrogates that no encoding takes.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from .._counting.labels import Label
+from .._inputs.labels import Label
 from .reading import Interval, Reading, about, short_title, warnings_as
 from .safe import amount, counted, number, shown
 from .summary import Group, Summary

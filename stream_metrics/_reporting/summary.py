@@ -6,13 +6,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._accumulators.accumulator import Accumulator
-from .._accumulators.evaluation import Evaluation
-from .._accumulators.keyed import Keyed
-from .._counting.errors import listed, quoted
-from .._counting.labels import Label, default_positive, positive_label, required_label
-from .._counting.weights import from_units
+from .._counters.evaluation import Evaluation
+from .._errors import listed, quoted
 from .._formulas.metric import METRICS, Counts
+from .._groups.keyed import Keyed
+from .._inputs.labels import Label, default_positive, positive_label, required_label
+from .._kernels.fixed_point import from_units
+from .._state.accumulator import Accumulator
 from .reading import Interval, Reading, has_quick_interval, warnings_as
 from .safe import counted, shown
 

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any
 from river import metrics as theirs
 from river.metrics import base, multioutput
 
-from .._accumulators.class_metrics import fbeta_metric
-from .._counting.errors import quoted
-from .._counting.weights import as_size, as_weight, from_units
+from .._counters.class_metrics import fbeta_metric
+from .._errors import quoted
 from .._formulas.metric import Counts
+from .._inputs.weights import as_size, as_weight
+from .._kernels.fixed_point import from_units
 from ._adapter import defined
 from ._fed import as_metric
 from ._labels import Binary, ConfusionMatrix, Counted, MultiClass, MultiClassFBeta, Valued

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from river.metrics.base import ClassificationMetric
 
-from .._counting.errors import listed, quoted
+from .._errors import listed, quoted
 
 # Both columns as the accumulator takes them, and a mask of the rows without a prediction (None for none).
 Columns = tuple[Any, Any, NDArray[np.bool_] | None]

@@ -7,13 +7,13 @@ from typing import Any
 from river import base
 from river.metrics.base import MultiClassMetric
 
-from .._accumulators.accumulator import Accumulator
-from .._counting.batch import Batch
-from .._counting.columns import each_row
-from .._counting.errors import quoted
-from .._counting.labels import as_label
+from .._errors import quoted
 from .._formulas.averages import AVERAGES
+from .._inputs.batch import Batch
+from .._inputs.columns import each_row
+from .._inputs.labels import as_label
 from .._reporting.reading import about
+from .._state.accumulator import Accumulator
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 from ._labels import Labels
 from ._scores import Scores

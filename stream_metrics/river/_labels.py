@@ -8,13 +8,13 @@ from river import metrics as theirs
 from river.metrics.base import BinaryMetric, MultiClassMetric
 from river.utils.pretty import print_table
 
-from .._accumulators import confusion
-from .._accumulators.class_metrics import fbeta_metric
-from .._counting.coded import Coded
-from .._counting.containers import to_coded
-from .._counting.labels import Label, as_label, required_label
-from .._counting.weights import from_units
+from .._counters import matrix as confusion
+from .._counters.class_metrics import fbeta_metric
 from .._formulas.metric import METRICS, Counts, Metric, split_name
+from .._inputs.containers import to_coded
+from .._inputs.labels import Label, as_label, required_label
+from .._kernels.coded import Coded
+from .._kernels.fixed_point import from_units
 from ._adapter import Adapter, Columns, defined, is_absent
 
 

@@ -9,11 +9,11 @@ from river import metrics as theirs
 from river.metrics.base import BinaryMetric
 
 from .. import ScoreHistogram
-from .._counting.batch import Batch
-from .._counting.columns import each_row, read_labels, read_numbers
-from .._counting.containers import to_array, to_column
-from .._counting.errors import listed, quoted
-from .._counting.labels import Label, as_label, required_label
+from .._errors import listed, quoted
+from .._inputs.batch import Batch
+from .._inputs.columns import each_row, read_labels, read_numbers
+from .._inputs.containers import to_array, to_column
+from .._inputs.labels import Label, as_label, required_label
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import stream_metrics as sm
-from stream_metrics._cli import logs
 from stream_metrics._cli.main import main
+from stream_metrics._logs import blocks as logs
 
 
 @pytest.fixture(autouse=True)

@@ -14,9 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_metrics as sm
-from stream_metrics._cli import cells, logs, tally
-from stream_metrics._cli.layouts import Csv
-from stream_metrics._cli.settings import Settings
+from stream_metrics._cli import counter as tally
+from stream_metrics._logs import blocks as logs
+from stream_metrics._logs import spelling as cells
+from stream_metrics._logs.layouts import Csv
+from stream_metrics._logs.settings import Settings
 
 ROWS = [("sí", "sí", 0.9), ("sí", "no", 0.4), ("no", "no", 0.1), ("no", "sí", 0.6), ("no", "no", 0.2)]
 CLEAN = "y,p,s\n" + "".join(f"{y},{p},{s}\n" for y, p, s in ROWS)

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import pickletools
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from laws import every_reading
+from released_values import values
 from stored import every_kind
 
 import stream_metrics as sm
-from stream_metrics._accumulators.saved import _KINDS
+from stream_metrics._state.saved import _KINDS
 
 TESTS = Path(__file__).parent.parent
 VERSION_1 = TESTS / "fixtures" / "states_v1"
@@ -32,6 +34,14 @@ def test_version_1_opens_whole(name):
     loaded = sm.load(VERSION_1 / f"{name}.json")
     assert loaded == pickle.loads((VERSION_1 / "all.pickle").read_bytes())[name]
     assert loaded == OBJECTS[name] if name in EXACT else repr(loaded) == repr(OBJECTS[name])
+
+
+def test_values_that_the_release_pickled_open_and_new_ones_name_public_homes():
+    now = values()
+    assert repr(pickle.loads((TESTS / "fixtures" / "values_v1.pickle").read_bytes())) == repr(now)
+    del now["methods"]
+    words = [word for _, word, _ in pickletools.genops(pickle.dumps([now, OBJECTS]))]
+    assert "stream_metrics" in words and not [w for w in words if str(w).startswith("stream_metrics._")]
 
 
 def test_both_back_ends_write_the_same_state():

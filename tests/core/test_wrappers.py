@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 import stream_metrics as sm
-from stream_metrics._counting.times import as_duration, duration_text
+from stream_metrics._inputs.times import as_duration, duration_text
 
 CM = sm.ConfusionMatrix()
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)

@@ -18,7 +18,7 @@ from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
 import stream_metrics as sm
-from stream_metrics._counting import bins_twin
+from stream_metrics._kernels import bins_twin
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 SEAMS = [0.0, 2.0**-40, -(2.0**-40), 0.5, 1.0, -1.0, 5e-324]
@@ -130,8 +130,8 @@ def test_each_level_joins_neighbouring_bins_of_the_one_before():
 
 
 def test_both_back_ends_give_the_same_bits(require):
-    require(module="stream_metrics._counting.bins")
-    from stream_metrics._counting import bins
+    require(module="stream_metrics._kernels.bins")
+    from stream_metrics._kernels import bins
 
     scores = awkward_scores()
     positive = np.arange(len(scores)) % 3 == 0

@@ -1,1 +1,0 @@
-"""What users hold: the accumulators, their wrappers and their saved form."""

@@ -1,0 +1,1 @@
+"""The accumulators that do the counting, and their metrics as methods."""

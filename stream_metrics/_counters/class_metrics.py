@@ -1,0 +1,238 @@
+"""The per-class metrics as methods, for any accumulator that can count one class against the rest."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+from typing import Any, ClassVar, Literal, Protocol, cast, overload
+
+from .._errors import quoted
+from .._formulas import per_class
+from .._formulas.averages import AVERAGES, averaged, undefined_value
+from .._formulas.intervals import Interval
+from .._formulas.metric import METRICS, Counts, Metric, split_name
+from .._inputs.labels import (
+    Label,
+    check_declared,
+    check_same_kind,
+    declared_labels,
+    positive_label,
+    required_label,
+)
+from .._inputs.weights import as_number
+from .._kernels.fixed_point import from_units
+from .._state.leaf import Leaf
+from .._state.saved import Missing
+from .uncertainty import Request
+
+Average = Literal["default", "binary", "macro", "micro", "weighted"]
+
+_OPTIONS = """
+
+Args:
+    average: "binary" for the positive class against the rest; "macro", "micro" or "weighted" for an
+        average over the classes; None for a dict by label. The default is "binary", except that a
+        MultilabelConfusion without a `pos_label` gives "macro".
+    pos_label: The positive class, in place of the constructor's. Averages do not use it.
+    zero_division: What 0/0 reads as. By default it is NaN, and 0 inside a macro or weighted average.
+"""
+
+
+class _Method(Protocol):
+    @overload
+    def __call__(
+        self, average: Average = "default", pos_label: Any = None, zero_division: float | None = None
+    ) -> float: ...
+    @overload
+    def __call__(
+        self, average: None, pos_label: Any = None, zero_division: float | None = None
+    ) -> dict[Label, float]: ...
+
+
+def _method(metric: Metric) -> _Method:
+    terms = metric.terms
+
+    def method(
+        self: "ClassMetrics",
+        average: Average | None = "default",
+        pos_label: Any = None,
+        zero_division: float | None = None,
+    ) -> float | dict[Label, float]:
+        if pos_label is None and not zero_division:
+            value = self._quick(terms, average)
+            if value is not None:
+                return value
+        return self._read(metric, average, pos_label, zero_division)
+
+    method.__name__ = method.__qualname__ = metric.name
+    method.__doc__ = f"{metric.title}. {metric.meaning}{_OPTIONS}"
+    return cast(_Method, method)
+
+
+class ClassMetrics(Leaf):
+    _metric_names = tuple(name for name, metric in METRICS.items() if metric.per_class)
+    _default_average: ClassVar[Average] = "binary"
+    _pos_label: Label | None = None
+
+    precision = ppv = _method(per_class.precision)
+    recall = sensitivity = tpr = _method(per_class.recall)
+    specificity = tnr = _method(per_class.specificity)
+    npv = _method(per_class.npv)
+    f1 = _method(per_class.f1)
+    jaccard = _method(per_class.jaccard)
+    fowlkes_mallows = _method(per_class.fowlkes_mallows)
+    fpr = _method(per_class.fpr)
+    fnr = _method(per_class.fnr)
+    fdr = _method(per_class.fdr)
+    false_omission_rate = _method(per_class.false_omission_rate)
+    informedness = _method(per_class.informedness)
+    markedness = _method(per_class.markedness)
+    lr_positive = _method(per_class.lr_positive)
+    lr_negative = _method(per_class.lr_negative)
+    diagnostic_odds_ratio = _method(per_class.diagnostic_odds_ratio)
+    prevalence = _method(per_class.prevalence)
+
+    @overload
+    def fbeta(
+        self,
+        beta: float,
+        average: Average = "default",
+        pos_label: Any = None,
+        zero_division: float | None = None,
+    ) -> float: ...
+    @overload
+    def fbeta(
+        self, beta: float, average: None, pos_label: Any = None, zero_division: float | None = None
+    ) -> dict[Label, float]: ...
+    def fbeta(
+        self,
+        beta: float,
+        average: Average | None = "default",
+        pos_label: Any = None,
+        zero_division: float | None = None,
+    ) -> float | dict[Label, float]:
+        """Like F1, with recall counting `beta` times as much as precision. The other arguments are `f1`'s."""
+        return self._read(fbeta_metric(beta), average, pos_label, zero_division)
+
+    def __init__(self, labels: Iterable[Any] | None, missing: Missing) -> None:
+        # A dict, for its order and its quick look-up.
+        self._declared = None if labels is None else dict.fromkeys(declared_labels(labels))
+        super().__init__(missing)
+
+    @abstractmethod
+    def _seen_labels(self) -> Iterable[Label]: ...
+
+    @abstractmethod
+    def _against_rest(self, label: Label) -> Counts:
+        """A class's counts in units of weight; an unseen class has true negatives alone."""
+
+    def _any_label(self) -> Label | None:
+        return next(iter(self._seen_labels()), None)
+
+    def _label_rule(self, newcomer: Label) -> Callable[[Label], None]:
+        """The check on each label that comes with `newcomer`, which sets their kind if they are the first."""
+        if self._declared:
+            return partial(check_declared, declared=self._declared)
+        held = self._any_label()
+        return partial(check_same_kind, other=newcomer if held is None else held)
+
+    @property
+    def labels(self) -> list[Label]:
+        """The classes: as declared, or else those seen, sorted."""
+        with self._lock:
+            return list(self._declared or sorted(self._seen_labels()))
+
+    def counts(self, label: Any = None) -> Counts:
+        """``tp, fp, fn, tn`` of a class against the rest, by default of the positive one."""
+        with self._lock:
+            return Counts(*map(from_units, self._against_rest(self._positive_label(label))))
+
+    def interval(self, name: str, level: float = 0.95, method: str | None = None, **options: Any) -> Any:
+        """A confidence interval ``(low, high)`` for ``get(name, **options)``; a dict with ``average=None``.
+
+        It takes the rows as an independent sample, looked at once, and refuses weighted rows.
+
+        Args:
+            name: Any name that `get` takes.
+            level: How often such an interval should hold the true value.
+            method: For proportions and what follows from one, such as F1, "wilson" (the default) or
+                "exact" (Clopper-Pearson). Every other metric has "posterior".
+        """
+        with self._lock:
+            self.get(name, **options)  # Refuses what `get` refuses, in the same words.
+            name, implied = split_name(name)
+            options |= implied
+            request = Request.checked(name, level, method, self._weighted)
+            if name not in METRICS or not METRICS[name].per_class:
+                return self._whole_interval(request, options)
+            metric = fbeta_metric(options["beta"]) if name == "fbeta" else METRICS[name]
+            average = self._average(options.get("average", "default"), options.get("pos_label"))
+            if average == "binary":
+                positive = self._positive_label(options.get("pos_label"))
+                return request.of_class(metric, self._against_rest(positive))
+            if average is None:
+                return {label: request.of_class(metric, self._against_rest(label)) for label in self.labels}
+            return self._average_interval(request, metric, average, options.get("zero_division"))
+
+    @abstractmethod
+    def _average_interval(
+        self, request: Request, metric: Metric, average: str, zero_division: float | None
+    ) -> Interval: ...
+
+    @abstractmethod
+    def _whole_interval(self, request: Request, options: dict[str, Any]) -> Interval:
+        """For a metric that is not per class."""
+
+    @property
+    @abstractmethod
+    def _weighted(self) -> bool:
+        """Whether the weights differ from the rows, so that `interval` refuses."""
+
+    def _positive_label(self, given: Any) -> Label:
+        label = self._pos_label if given is None else required_label(given, "pos_label")
+        if label is not None and self._declared:
+            check_declared(label, self._declared)
+        if label is not None and (self._declared or any(self._against_rest(label)[:3])):
+            return label  # Spares listing the labels, which may be many.
+        return positive_label(label, self.labels)
+
+    def _classes(self) -> list[Counts]:
+        with self._lock:
+            return [self._against_rest(label) for label in self.labels]
+
+    def _average(self, average: Average | None, pos_label: Any) -> Average | None:
+        if average == "default":
+            return self._default_average if pos_label is None else "binary"
+        if average not in (None, "binary", *AVERAGES):
+            raise ValueError(
+                f'average is {quoted(average)}; give "binary", "macro", "micro", "weighted" or None.'
+            )
+        return average
+
+    def _quick(self, terms: bytes | None, average: Average | None) -> float | None:
+        """A value from the compiled shortcut, for the accumulators that have one and the cases it takes."""
+        return None
+
+    def _read(
+        self, metric: Metric, average: Average | None, pos_label: Any, zero_division: float | None
+    ) -> float | dict[Label, float]:
+        average, undefined = self._average(average, pos_label), undefined_value(zero_division)
+        with self._lock:
+            if average == "binary":
+                return metric.value(*self._against_rest(self._positive_label(pos_label)), undefined=undefined)
+            if average is None:
+                return {c: metric.value(*self._against_rest(c), undefined=undefined) for c in self.labels}
+            return averaged(metric, self._classes(), average, zero_division)
+
+
+def fbeta_metric(beta: float) -> Metric:
+    return _fbeta_metric(as_number(beta, "beta"))
+
+
+@lru_cache
+def _fbeta_metric(beta: float) -> Metric:
+    if beta == math.inf:
+        return per_class.recall
+    if not 0 <= beta < 1e100:
+        raise ValueError(f"beta is {beta}; give 0 or more: above 1 favours recall, below 1 precision.")
+    return per_class.fbeta.given(beta=beta)

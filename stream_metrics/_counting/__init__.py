@@ -1,1 +1,0 @@
-"""From users' rows and columns to exact counts."""

@@ -1,0 +1,39 @@
+"""The rule for what a score is, for one value and for many."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._errors import at_row
+from .._kernels.fixed_point import Floats
+from .columns import read_numbers
+from .weights import as_number
+
+
+def as_score(value: Any, name: str = "the score") -> float:
+    score = as_number(value, name)
+    if not math.isfinite(score):
+        raise ValueError(f"{name} is {score}; it must be a finite number. Correct or drop the row.")
+    return score + 0.0  # which makes -0.0 into 0.0
+
+
+def read_scores(column: Any) -> Floats:
+    if len(getattr(column, "shape", ())) == 2 and column.shape[1] > 1:
+        raise ValueError(
+            f"score has shape {tuple(column.shape)}, but needs one value a row; "
+            "give the positive class's column, such as [:, 1], or use MulticlassScores."
+        )
+    return checked_scores(read_numbers(column, "the score"), "the score")
+
+
+def checked_scores(scores: Floats, name: str) -> Floats:
+    """`as_score` for a column, or for rows of several scores."""
+    if not (finite := np.isfinite(scores)).all():
+        place = np.unravel_index(finite.argmin(), scores.shape)
+        try:
+            as_score(scores[place], name)
+        except ValueError as error:
+            raise at_row(place[0], error) from None
+    # As an integer, -0.0 is the least of all. Looking for it spares most batches a copy.
+    return scores + 0.0 if scores.view(np.int64).min(initial=0) == -(2**63) else scores

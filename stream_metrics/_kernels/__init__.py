@@ -1,0 +1,1 @@
+"""The compiled loops, their NumPy twin, and the constants that both use."""

@@ -1,0 +1,1 @@
+"""The protocol that accumulators follow, and how their counts are held, changed and saved."""
