@@ -28,6 +28,16 @@ def check_distinct(paths: Sequence[str]) -> None:
         seen[identity] = path
 
 
+def check_target(option: str, path: str | None, logs: list[str]) -> None:
+    """Before the work, so that none is wasted."""
+    if path is None:
+        return
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"{option} is {path}; name a file in a folder that exists.")
+    if os.path.exists(path) and any(os.path.exists(log) and os.path.samefile(log, path) for log in logs):
+        raise ValueError(f"{option} is {path}, which is the log itself; name another file.")
+
+
 def merge_files(paths: Sequence[str]) -> Any:
     check_distinct(paths)
     total = _sum_of(paths)

@@ -5,6 +5,8 @@ import sys
 
 from .._reporting.safe import printable
 
+BAD_INPUT, NOT_MET = 2, 3  # Exit codes. The second is for a fired alarm or a failed requirement.
+
 
 def note(text: str) -> None:
     # The library's messages name its arguments; here the same things are options.
