@@ -1,18 +1,29 @@
 """A state in each format. Rich and Jinja load only for the formats that use them."""
 
 import io
+from html import escape
 from typing import Any, TextIO
 
 from .._errors import quoted
+from .context import Context
 from .records import write_csv, write_json
 from .summary import Summary
 
 
 def write(
-    state: Any, format: str, file: TextIO, *, pos_label: Any = None, costs: tuple[float, float] | None = None
+    state: Any,
+    format: str,
+    file: TextIO,
+    *,
+    pos_label: Any = None,
+    costs: tuple[float, float] | None = None,
+    context: Context | None = None,
 ) -> None:
     """`costs` are those of a false positive and of a false negative."""
-    summary = Summary(state, pos_label, costs)
+    write_summary(Summary(state, pos_label, costs, context=context), format, file)
+
+
+def write_summary(summary: Summary, format: str, file: TextIO) -> None:
     if format == "json":
         write_json(summary, file)
     elif format == "csv":
@@ -29,10 +40,26 @@ def write(
         raise ValueError(f"The format is {quoted(format)}; give text, json, csv or html.")
 
 
-def as_text(state: Any, *, pos_label: Any = None) -> str:
+class Report(str):
+    """Text that a notebook or a prompt shows as it is, without quotes and escapes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)  # This class is private, so no pickle may name it.
+
+
+class Page(Report):
+    def _repr_html_(self) -> str:
+        # In a frame, or the page's styles would restyle the notebook.
+        return f'<iframe sandbox srcdoc="{escape(self)}" style="width:100%;height:80vh;border:0"></iframe>'
+
+
+def as_text(state: Any, *, pos_label: Any = None, format: str = "text") -> str:
     file = io.StringIO()
-    write(state, "text", file, pos_label=pos_label)
-    return file.getvalue().rstrip("\n")
+    write(state, format, file, pos_label=pos_label)
+    return (Page if format == "html" else Report)(file.getvalue().rstrip("\n"))
 
 
 def as_notebook_html(state: Any) -> str:

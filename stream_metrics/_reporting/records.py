@@ -80,6 +80,9 @@ def document(summary: Summary) -> Record:
             {"true": true, "pred": pred, "count": count} for (true, pred), count in summary.cells.items()
         ],
     }
+    context = summary.context
+    told = {"sources": context.sources, "columns": context.columns, "coverage": context.coverage}
+    report |= {key: value for key, value in told.items() if value}
     if summary.costs:
         report |= {"costs": summary.costs, "cheapest_threshold": summary.cheapest}
     if summary.slice_names or summary.timed:

@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from .._counters.evaluation import Evaluation
-from .._errors import listed, quoted
+from .._errors import Refusal, listed, quoted
 from .._formulas.metric import METRICS, Counts
 from .._groups.keyed import Keyed
 from .._inputs.labels import Label, default_positive, positive_label, required_label
 from .._kernels.fixed_point import from_units
 from .._state.accumulator import Accumulator
+from .context import Context
 from .reading import Interval, Reading, has_quick_interval, warnings_as
 from .safe import counted, shown
 
@@ -37,8 +38,14 @@ class Summary:
     """Unless `strict`, a positive label that is absent is only warned of: it may be yet to come."""
 
     def __init__(
-        self, state: Any, pos_label: Any = None, costs: tuple[float, float] | None = None, strict: bool = True
+        self,
+        state: Any,
+        pos_label: Any = None,
+        costs: tuple[float, float] | None = None,
+        strict: bool = True,
+        context: Context | None = None,
     ) -> None:
+        self.context = context or Context()
         if not isinstance(state, Accumulator | Evaluation):
             raise TypeError(f"{quoted(state)} has no counts to report; give an accumulator.")
         state = state.copy()  # Other threads may go on counting.
@@ -65,8 +72,10 @@ class Summary:
         ):
             raise ValueError(f"Costs do not apply to a {self.whole.leaf._kind}; leave them out.")
         if costs is not None and self.whole.positive is None:
-            raise ValueError(
-                f"Costs need a positive class; name one of {listed(self.labels)} with pos_label."
+            raise Refusal(
+                f"Costs need a positive class among {listed(self.labels)}",
+                "name it with pos_label",
+                "pos_label",
             )
 
     def _positive(self, given: Any, strict: bool) -> Label | None:
@@ -75,8 +84,10 @@ class Summary:
             getattr(whole.leaf, "_pos_label", None) if given is None else required_label(given, "pos_label")
         )
         if strict and label is not None and len(self.labels) >= 2 and label not in self.labels:
-            raise ValueError(
-                f"pos_label {quoted(label)} is not among the labels; give one of {listed(self.labels)}."
+            raise Refusal(
+                f"The positive class {quoted(label)} is not among the labels {listed(self.labels)}",
+                "give one of them as pos_label",
+                "pos_label",
             )
         if label is not None:
             with warnings_as(self.notes):
@@ -90,7 +101,7 @@ class Summary:
             if scored != label:
                 reason = f"The scores were counted for the class {quoted(scored)}, not {quoted(label)}"
                 if whole.predictions is None:
-                    raise ValueError(f"{reason}; leave out pos_label, or count them again.")
+                    raise Refusal(reason, "leave out pos_label, or count them again", "pos_label")
                 self.notes.append(f"{reason}, so they are left out.")
                 self._halves[1] = whole.scores = None
         return None if whole.has("MulticlassScores") else label
@@ -202,7 +213,7 @@ class Summary:
                 notes.append(
                     f"Close scores share a bin; the AUC of the raw rows is surely {low:.6f} to {high:.6f}."
                 )
-        return notes + self.notes
+        return [*notes, *self.notes, *self.context.notes]
 
 
 def _pool(half: Any, leaves: list[Any]) -> Any:
