@@ -52,18 +52,19 @@ class Matrices(NamedTuple):
 Statistic = Callable[[Matrices], Array]
 
 
-def posterior(statistic: Statistic, seen: Matrices, metric: Metric, value: float, tail: float) -> Interval:
+def posterior(
+    statistic: Statistic, seen: Matrices, present: Array, metric: Metric, value: float, tail: float
+) -> Interval:
     """Quantiles of the statistic under a Dirichlet posterior. `seen` is one matrix of whole counts.
 
     With two classes that is Jeffreys' interval. With more, each class's few rows make the posterior too
     narrow and bias an average by more than its spread, so the jackknife sets the centre and the least width.
+    The prior is shared among the classes in `present`.
     """
-    present = np.union1d(seen.true, seen.pred)
     if len(present) > 2 and math.isinf(value):  # One class's empty cell hides all the others.
         return Interval(*metric.bounds)
-    if len(present) < 2:  # One class alone can show no error.
-        seen = seen._replace(classes=max(2, seen.classes))
-        present = np.array([present[0], (present[0] + 1) % seen.classes])
+    while len(present) < 2:  # One class alone can show no error, so it gets a partner that is not read.
+        present, seen = np.append(present, seen.classes), seen._replace(classes=seen.classes + 1)
     generator = np.random.default_rng(0)  # One seed, so that equal counts give equal intervals.
     draws = _draws(statistic, _with_prior(seen, present, metric, value), generator)
     # Too few draws lie in a far tail to place it, so a nearer quantile is stretched out to it.

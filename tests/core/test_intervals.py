@@ -172,6 +172,44 @@ def test_coverage(classes, rows, monkeypatch):
     assert 0.91 <= np.mean(held) <= 0.99
 
 
+ANSWERED = [[90_000, 10_000, 0], [10_000, 90_000, 0], [0, 0, 0]]
+ONE_ABSTENTION = [[90_000, 9_999, 1], [10_000, 90_000, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("square", [ANSWERED, ONE_ABSTENTION])
+@pytest.mark.parametrize(
+    ("name", "options", "share"),
+    [
+        ("balanced_accuracy", {}, 1),
+        ("geometric_mean", {}, 1),
+        ("macro_recall", {"zero_division": math.nan}, 1),
+        ("weighted_recall", {}, 1),
+        ("weighted_f1", {}, 1),
+        ("macro_recall", {}, 2 / 3),
+        ("macro_precision", {}, 2 / 3),
+        ("macro_f1", {}, 2 / 3),
+    ],
+)
+def test_a_class_that_is_never_true_adds_no_width(square, name, options, share):
+    ends = sm.ConfusionMatrix.from_matrix(square).interval(name, **options)
+    assert ends == approx(share * np.array(reference(180_000, 200_000)), abs=2e-4)
+
+
+def test_a_class_that_is_never_predicted_keeps_its_undefined_precision():
+    cm = sm.ConfusionMatrix.from_matrix(np.transpose(ONE_ABSTENTION))
+    expected = np.array(reference(180_000, 200_000))
+    assert cm.interval("macro_precision", zero_division=math.nan) == approx(expected, abs=2e-4)
+    assert cm.interval("macro_precision", zero_division=1) == approx((2 * expected + 1) / 3, abs=2e-4)
+    assert cm.interval("balanced_accuracy").high > 0.75  # Its recall rests on one row.
+
+
+def test_a_class_left_out_of_a_small_sample_is_left_out_of_its_interval():
+    cm = counted([1] * 40, [1] * 36 + [0] * 4)
+    expected = stats.beta(36.5, 4.5).ppf([0.025, 0.975])
+    assert cm.interval("balanced_accuracy") == approx(expected, abs=0.01)
+    assert cm.interval("macro_recall", zero_division=math.nan) == approx(expected, abs=0.01)
+
+
 def test_a_geometric_mean_of_zero_still_reaches_the_likely_values():
     square = np.diag([8] * 20) + np.roll(np.diag([2] * 20), 1, axis=1)
     square[0, 0] = 0
