@@ -1,25 +1,22 @@
 """An alarm that may be read after every row and still keeps its bound on false alarms."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
 from .._counters.matrix import ConfusionMatrix
-from .._errors import listed, quoted
+from .._errors import BadRow, Refusal, at_row, listed, quoted
 from .._formulas.metric import METRICS, Binomial, Counts, split_name
-from .._inputs.labels import Label, check_same_kind, positive_label, required_label
+from .._groups.sliced import Sliced
+from .._groups.wrapper import _NOT_GIVEN
+from .._inputs.labels import Label, as_label, check_same_kind, positive_label, required_label
 from .._inputs.weights import as_number
-from .._kernels.fixed_point import ONE
+from .._kernels.fixed_point import LIMIT, ONE
+from .._state.accumulator import Accumulator
 from .._state.saved import Saved, State, whole
-from .messages import reworded
-
-# The changes looked for, in log odds: from 4 down to 0.02. Saved evidence is by these and by `_prior_mass`.
-_SHIFTS = 4 * 0.5 ** (np.arange(16) / 2)
-# Far more than fires any alarm, and far from overflow.
-_LARGEST_LOG_RATIO = 300
+from .evidence import Evidence, Key, Trials
 
 
 class Alarm(Saved, kind="Alarm"):
@@ -34,6 +31,8 @@ class Alarm(Saved, kind="Alarm"):
         above: Fire if it is above this. Give either limit, or both for a band.
         pos_label: The positive class. By default it is 1, where the labels lie within {0, 1} or {-1, 1}.
         false_alarm: The bound on the chance of ever firing without cause.
+        by: The name of what is sliced by, or several. Each slice is then held to the limits by itself,
+            and `false_alarm` bounds the chance that any of them ever fires without cause.
 
     >>> alarm = Alarm("recall", below=0.9)
     >>> alarm.update_many([1] * 100, [1] * 88 + [0] * 12)
@@ -52,6 +51,7 @@ class Alarm(Saved, kind="Alarm"):
         above: float | None = None,
         pos_label: Any = None,
         false_alarm: float = 0.01,
+        by: str | Sequence[str] | None = None,
     ) -> None:
         self._metric, self._binomial = _proportion(metric)
         self._below = None if below is None else _share(below, "below")
@@ -62,61 +62,125 @@ class Alarm(Saved, kind="Alarm"):
             raise ValueError(f"below={below} and above={above} leave no healthy value; swap them.")
         self._pos_label = None if pos_label is None else required_label(pos_label, "pos_label")
         self._false_alarm = _share(false_alarm, "false_alarm")
-        sides = [(limit, sign) for limit, sign in ((self._below, -1), (self._above, 1)) if limit]
-        shares = np.repeat([self._binomial.to_share(limit) for limit, _ in sides], len(_SHIFTS))
-        shifts = np.concatenate([sign * _SHIFTS for _, sign in sides])
-        # For each change, the log of how much likelier it makes a miss, and a hit, than the limit does.
-        self._per_miss = -np.log1p(shares * np.expm1(shifts))
-        self._per_hit = self._per_miss + shifts
+        self._by = by if by is None or isinstance(by, str) else list(by)
+        self._template: Any = ConfusionMatrix()
+        if self._by is not None:
+            self._template = Sliced(self._template, self._by, max_slices=LIMIT - 1)
+        self._slice_names: tuple[str, ...] = self._template._slice_names
         self._lock = Lock()
         self.reset()
 
     @property
     def fired(self) -> bool:
-        """Whether the evidence has ever reached 1 / `false_alarm`."""
-        return self._fired
+        """Whether the evidence, in any slice, has ever reached 1 / `false_alarm`."""
+        return bool(self._evidence.fired)
+
+    @property
+    def fired_in(self) -> list[Any]:
+        """The keys of the slices that have fired, in order. An alarm without `by` has none."""
+        keys = [tuple(by.values()) for by, fired in self._slices() if fired and by]
+        return [key[0] for key in keys] if isinstance(self._by, str) else keys
 
     def reset(self) -> None:
         """Forget every row and start afresh, with a new chance `false_alarm` of a false alarm."""
+        sides = ((self._below, -1), (self._above, 1))
+        limits = [(self._binomial.to_share(limit), sign) for limit, sign in sides if limit]
         with self._lock:
-            self._fired, self._trials = False, 0
-            self._evidence = np.zeros(len(self._per_hit))
+            self._evidence = Evidence(limits, self._false_alarm)
             self._labels: set[Label] = set()
+            if self._by is None:
+                self._evidence.weigh({(): (0, 0)})
 
-    def update(self, y_true: Any, y_pred: Any) -> None:
-        """Take one prediction."""
+    def update(self, y_true: Any, y_pred: Any, *, by: Any = _NOT_GIVEN) -> None:
+        """Take one prediction, with its slice's key `by`."""
         true, pred = required_label(y_true, "y_true"), required_label(y_pred, "y_pred")
+        self._check_keys_given(by is not _NOT_GIVEN)
+        if self._by is not None:
+            block = self._template.empty()
+            block.update(true, pred, by=by)
+            return self.observe(block)
         with self._lock:
             positive = self._admit((true, pred), self._pos_label)
             actual, predicted = (
                 (True, true == pred) if positive is None else (true == positive, pred == positive)
             )
             tp = int(actual and predicted)
-            self._weigh(Counts(tp, predicted - tp, actual - tp, int(not (actual or predicted))))
+            counts = Counts(tp, predicted - tp, actual - tp, int(not (actual or predicted)))
+            self._evidence.weigh({(): self._binomial.split(counts)})
 
-    def update_many(self, y_true: Any, y_pred: Any) -> None:
+    def update_many(self, y_true: Any, y_pred: Any, *, by: Any = None) -> None:
         """Take a batch as one block: its order is ignored, so a long one can hide a drop near its end."""
-        block = ConfusionMatrix()
-        with reworded(', or pass missing="skip" to the accumulator', ""):
-            block.update_many(y_true, y_pred)
+        self._check_keys_given(by is not None)
+        block = self._template.empty()
+        try:
+            block.update_many(y_true, y_pred, **({} if by is None else {"by": by}))
+        except BadRow as bad:
+            if isinstance(bad.error, Refusal) and bad.error.argument == "missing":  # No setting of an alarm.
+                raise at_row(bad.row, ValueError(f"{bad.error.cause}; drop the row.")) from None
+            raise
         self.observe(block)
 
-    def observe(self, matrix: ConfusionMatrix) -> None:
-        """Take the counts of new rows as one block. Give each row once, never a running total."""
-        if not isinstance(matrix, ConfusionMatrix):
-            raise TypeError(f"Cannot observe {quoted(matrix)}; give a ConfusionMatrix of the new rows.")
+    def observe(self, matrix: Accumulator) -> None:
+        """Take the counts of new rows as one block. Give each row once, never a running total.
+
+        An alarm with `by` takes a Sliced that has those names; any other names are pooled.
+        """
+        if not isinstance(matrix, Accumulator) or matrix._timed or matrix._settled() is not matrix:
+            raise TypeError(
+                f"Cannot observe {quoted(matrix)}; give a ConfusionMatrix or a Sliced of the new rows."
+            )
+        self._check_can_watch(matrix)
         block = matrix.copy()
-        if any(units != rows * ONE for _, _, rows, units in block._each_cell()):
-            raise ValueError("Weighted rows are not independent trials; give the alarm unweighted counts.")
         with self._lock:
-            named = block._pos_label if self._pos_label is None else self._pos_label
-            positive = self._admit(block._seen_labels(), named)
-            classes = block._classes() if positive is None else [block._against_rest(positive)]
-            self._weigh(Counts(*(sum(counts[cell] for counts in classes) // ONE for cell in range(4))))
+            self._evidence.weigh(self._trials_in(block))
 
     def __repr__(self) -> str:
         given = [f"{name}={value!r}" for name, value in self._settings().items() if value is not None]
-        return f"Alarm({', '.join(given)}, fired={self._fired})"
+        return f"Alarm({', '.join(given)}, fired={self.fired})"
+
+    def _slices(self) -> list[tuple[dict[str, Label | None], bool]]:
+        """Each slice seen, in order, as its key by name, and whether it fired. Without `by` there is one."""
+        with self._lock:
+            keys, fired = self._evidence.keys(), self._evidence.fired
+            return [(dict(zip(self._slice_names, key, strict=True)), key in fired) for key in keys]
+
+    def _condition(self) -> str:
+        """What fires it, as in "recall below 0.9"."""
+        sides = {"below": self._below, "above": self._above}
+        return f"{self._metric} " + " or ".join(f"{side} {limit:g}" for side, limit in sides.items() if limit)
+
+    def _check_keys_given(self, given: bool) -> None:
+        if given and self._by is None:
+            raise TypeError("by is given, but this alarm has no slices; drop it, or make the alarm with by=.")
+        if self._by is not None and not given:
+            raise TypeError(
+                f"The alarm is sliced by {listed(self._slice_names)}; give the rows' keys as by=."
+            )
+
+    def _check_can_watch(self, counts: Accumulator) -> None:
+        if not isinstance(matrix_of(counts._leaf), ConfusionMatrix):
+            raise TypeError(
+                f"An alarm needs one predicted label a row, which a {counts._leaf._kind} does not count; "
+                "give a ConfusionMatrix or an Evaluation."
+            )
+        if absent := [name for name in self._slice_names if name not in counts._slice_names]:
+            raise TypeError(
+                f"The alarm is sliced by {listed(absent)}, but the counts are not; give a Sliced."
+            )
+
+    def _trials_in(self, block: Accumulator) -> Mapping[Key, tuple[int, int]]:
+        """The hits and misses in each slice, once the labels are admitted."""
+        pooled = matrix_of(block._pooled())
+        named = pooled._pos_label if self._pos_label is None else self._pos_label
+        matrices = [(by, matrix_of(leaf)) for (by, _), leaf in block._leaves()]
+        if any(matrix._weighted for _, matrix in matrices):
+            raise ValueError("Weighted rows are not independent trials; give the alarm unweighted counts.")
+        positive, trials = self._admit(pooled._seen_labels(), named), Trials()
+        for by, matrix in matrices:
+            classes = matrix._classes() if positive is None else [matrix._against_rest(positive)]
+            counts = Counts(*(sum(counts[cell] for counts in classes) // ONE for cell in range(4)))
+            trials.add(tuple(by[name] for name in self._slice_names), *self._binomial.split(counts))
+        return trials
 
     def _admit(self, labels: Iterable[Label], pos_label: Label | None) -> Label | None:
         """Check these labels against the earlier ones, and give the positive one; accuracy has none."""
@@ -128,54 +192,39 @@ class Alarm(Saved, kind="Alarm"):
         self._labels = set(sorted(seen, key=lambda label: (label != pos_label, label))[:3])
         return positive
 
-    def _weigh(self, counts: Counts) -> None:
-        """Multiply the likelihood ratio of every change time so far, and of those in this block, by its own.
-
-        With the prior mass of the times to come, their sum starts at 1 and cannot be expected to grow while
-        the metric is healthy. By Ville's inequality it then reaches 1 / p with a chance of p at most.
-        """
-        hits, misses = self._binomial.split(counts)
-        if self._fired or not hits + misses:
-            return
-        passed, to_come = _prior_mass(self._trials, hits + misses)
-        log_ratios = np.minimum(
-            float(hits) * self._per_hit + float(misses) * self._per_miss, _LARGEST_LOG_RATIO
-        )
-        self._evidence = (self._evidence + passed / len(self._evidence)) * np.exp(log_ratios)
-        self._trials += hits + misses
-        self._fired = bool(self._evidence.sum() + to_come >= 1 / self._false_alarm)
-
     def _settings(self) -> State:
-        limits = {"below": self._below, "above": self._above}
         return {
             "metric": self._metric,
-            **limits,
+            "below": self._below,
+            "above": self._above,
             "pos_label": self._pos_label,
             "false_alarm": self._false_alarm,
-        }
+        } | ({} if self._by is None else {"by": self._by})
 
     def _counts(self) -> State:
         with self._lock:
-            evidence, labels = self._evidence.tolist(), sorted(self._labels)
-            return {"fired": self._fired, "trials": self._trials, "evidence": evidence, "labels": labels}
+            evidence, labels = self._evidence, sorted(self._labels)
+            keys = evidence.keys()
+            fired: Any = [key in evidence.fired for key in keys]
+            ratios: Any = [evidence.ratios[key].tolist() for key in keys]
+            counts = {"fired": fired, "trials": evidence.trials, "evidence": ratios, "labels": labels}
+        if self._by is None:
+            return counts | {"fired": fired[0], "evidence": ratios[0]}
+        return counts | {"keys": [list(key) for key in keys]}
 
     def _restore(self, counts: State) -> None:
-        self._fired, self._trials = counts["fired"] is True, whole(counts["trials"], below=2**128)
-        evidence = np.array(counts["evidence"], np.float64)
-        if evidence.shape != self._evidence.shape or not np.all((evidence >= 0) & (evidence < math.inf)):
-            raise ValueError(f"its evidence is not {len(self._evidence)} finite numbers from 0 up")
-        self._evidence = evidence
+        if self._by is None:
+            counts = counts | {"keys": [[]], "fired": [counts["fired"]], "evidence": [counts["evidence"]]}
+        for saved, fired, ratios in zip(counts["keys"], counts["fired"], counts["evidence"], strict=True):
+            key = tuple(as_label(part, name) for part, name in zip(saved, self._slice_names, strict=True))
+            self._evidence.restore(key, np.array(ratios, np.float64), fired is True)
+        self._evidence.trials = whole(counts["trials"], below=2**128)
         self._labels = {required_label(label, "a label") for label in counts["labels"]}
 
 
-def _prior_mass(before: int, trials: int) -> tuple[float, float]:
-    """The prior chance that the change begins among these trials, and after them.
-
-    Its tail is long, so that an old alarm is only a little slower than a new one.
-    """
-    left = (1 + before / 1000) ** -0.25
-    passed = -left * math.expm1(-0.25 * math.log1p(trials / (1000 + before)))
-    return passed, left - passed
+def matrix_of(leaf: Accumulator) -> Any:
+    """The part of a leaf that counts predicted labels: its `matrix` if it has one, or else itself."""
+    return getattr(leaf, "matrix", leaf)
 
 
 def _proportion(metric: str) -> tuple[str, Binomial]:

@@ -22,7 +22,6 @@ from .._kernels.coded import Coded
 from .._state.accumulator import Accumulator
 from .._state.leaf import Leaf
 from .._state.saved import State, from_dict
-from .messages import reworded
 from .recount import add_accepted, layers
 from .store import Call, Store
 
@@ -46,7 +45,6 @@ class Intake:
         self._max_future = min(w._max_future for w in layers(self._reader) if isinstance(w, TimeWindow))
         self._seeded = False
 
-    @reworded("y_true", "y_pred")
     def prediction(self, id: Any, y_pred: Any, at: Any, by: Any) -> Call:
         id, sliced = _as_id(id), bool(self._shell._slice_names)
         row = self._reader._row(0, 0, 1.0, at, _NOT_GIVEN if by is None and not sliced else by)
@@ -66,15 +64,13 @@ class Intake:
             self._scratch.update(y_true, self._partner(y_true))
         return Call(False, [(id, text)])
 
-    @reworded("y_true", "y_pred")
     def predictions(self, ids: Any, y_pred: Any, at: Any, by: Any) -> Call:
         ids = _read_ids(ids)
         zeros = np.zeros(len(ids), np.int8)
         stand_ins = [] if self._predicts_labels else [_stand_ins(self._scratch)[0]] * len(ids)
         y_true, y_pred = self._scratch._read_columns(stand_ins, y_pred)
         _check_length(ids, y_pred, "y_pred")
-        with reworded("y_true", "ids"):
-            places = self._reader._batch(zeros, zeros, None, at, by)
+        places = self._reader._batch(zeros, zeros, None, at, by)
         try:
             check_not_future(int(places.at.max(initial=0)), self._max_future)
         except ValueError as error:

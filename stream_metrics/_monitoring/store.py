@@ -54,7 +54,7 @@ class Store:
         try:
             with (
                 self.lock,
-                closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)) as db,
+                closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)) as db,
             ):
                 db.execute("PRAGMA cache_size = -65536")  # KiB at most: random ids touch many pages.
                 db.execute(f"BEGIN {kind}")
@@ -142,7 +142,7 @@ class Store:
         with self._transaction("IMMEDIATE") as db:
             labels = json.loads(_one(db, "SELECT labels FROM monitor"))
             yield labels
-            db.execute("UPDATE monitor SET labels = ?1 WHERE labels != ?1", [json.dumps(labels)])
+            db.execute("UPDATE monitor SET labels = ? WHERE labels != ?", [json.dumps(labels)] * 2)
 
     def waiting_places(self, most: int) -> list[tuple[int, str]]:
         """The times and slice keys of the predictions without a label, among the newest ids."""

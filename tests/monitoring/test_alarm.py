@@ -1,6 +1,7 @@
 import copy
 import json
 import pickle
+from itertools import product
 from math import comb
 
 import numpy as np
@@ -167,3 +168,69 @@ def test_the_state_does_not_grow_with_the_classes():
     alarm = sm.Alarm("recall", below=0.9, pos_label=500)
     alarm.update_many(range(1000), range(1000))
     assert alarm.to_dict()["labels"] == [0, 1, 500]
+
+
+def sliced(**slices):
+    """Each slice's hits and misses of recall."""
+    block = sm.Sliced(sm.ConfusionMatrix(), by="shop")
+    for key, (hits, misses) in slices.items():
+        block.update_many([1] * (hits + misses), [1] * hits + [0] * misses, by=key)
+    return block
+
+
+def test_slices_share_one_prior_so_their_expected_evidence_is_that_of_one_alarm():
+    """Whatever the slices, the total is then a martingale, and one bound holds for them all."""
+    expected = 0
+    for a, b, c in product(range(3), range(4), range(2)):
+        alarm = sm.Alarm("recall", below=0.9, by="shop", false_alarm=1e-12)
+        alarm.observe(sliced(a=(a, 2 - a), b=(b, 3 - b)))
+        alarm.observe(sliced(c=(c, 1 - c)))
+        chance = comb(2, a) * comb(3, b) * 0.9 ** (a + b + c) * 0.1 ** (6 - a - b - c)
+        expected += chance * np.sum(alarm.to_dict()["evidence"])
+    assert expected == approx(1 - 1.006**-0.25, rel=1e-9)
+
+
+def test_one_slice_has_the_evidence_of_an_alarm_without_slices():
+    plain, one = sm.Alarm("recall", below=0.9), sm.Alarm("recall", below=0.9, by="shop")
+    for hit in np.random.default_rng(2).random(50) < 0.85:
+        plain.update(1, hit)
+        one.update(1, hit, by=None)
+    assert (
+        one.to_dict()["evidence"] == [plain.to_dict()["evidence"]] and "by" not in plain.to_dict()["settings"]
+    )
+
+
+def test_each_slice_fires_by_itself_and_goes_on_after_saving():
+    alarm = sm.Alarm("recall", below=0.9, by="shop")
+    alarm.observe(sliced(big=(99_000, 1000), small=(50, 50), young=(8, 2)))
+    alarm = sm.from_dict(json.loads(json.dumps(alarm.to_dict())))
+    assert alarm.fired and alarm.fired_in == ["small"]
+    alarm.update_many([1] * 100, [0] * 100, by=[None, 7] * 50)
+    assert alarm.fired_in == [7, "small", None] and pickle.loads(pickle.dumps(alarm)) == alarm
+    assert alarm._slices()[:2] == [({"shop": 7}, True), ({"shop": "big"}, False)]
+    alarm.reset()
+    assert not alarm.fired and alarm.fired_in == []
+
+
+def test_several_names_make_tuples_and_names_that_the_alarm_lacks_are_pooled():
+    block = sm.Sliced(sm.ConfusionMatrix(), by=("shop", "till"))
+    block.update_many([1] * 60, [0] * 60, by={"shop": "a", "till": [1, 2] * 30})
+    both, shops, plain = (sm.Alarm("recall", below=0.9, by=by) for by in (("till", "shop"), "shop", None))
+    for alarm in (both, shops, plain):
+        alarm.observe(block)
+    assert (both.fired_in, shops.fired_in, plain.fired_in) == ([(1, "a"), (2, "a")], ["a"], [])
+    assert plain.fired and shops.to_dict()["trials"] == 60
+
+
+def test_keys_and_counts_that_do_not_fit_the_alarm_are_refused():
+    alarm, plain = sm.Alarm("recall", below=0.9, by="country"), sm.Alarm("recall", below=0.9)
+    for call, message in [
+        (lambda: alarm.update(1, 1), "by="),
+        (lambda: alarm.update_many([1], [1]), "by="),
+        (lambda: alarm.observe(sliced(a=(1, 1))), "sliced by 'country'"),
+        (lambda: plain.update(1, 1, by="FR"), "no slices"),
+        (lambda: plain.observe(sm.ScoreHistogram()), "predicted label"),
+        (lambda: plain.observe(sm.TimeWindow(counts(), span="1d", step="1d")), "new rows"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            call()
