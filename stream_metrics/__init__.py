@@ -1,5 +1,8 @@
 """Mergeable accumulators for classification metrics."""
 
+from ._analysis.difference import difference
+from ._analysis.explain import explain
+from ._analysis.gaps import gaps
 from ._counters.evaluation import Evaluation
 from ._counters.matrix import ConfusionMatrix
 from ._counters.multiclass import MulticlassScores
@@ -7,7 +10,7 @@ from ._counters.multilabel import MultilabelConfusion
 from ._counters.scores import ScoreHistogram
 from ._errors import BadRow, BadRowType
 from ._formulas.curves import CalibrationCurve, PrCurve, RocCurve
-from ._formulas.intervals import Interval
+from ._formulas.intervals import Difference, Interval
 from ._formulas.metric import Counts
 from ._groups.rolling import Rolling
 from ._groups.sliced import Sliced
@@ -33,6 +36,7 @@ __all__ = [
     "ConfusionMatrix",
     "Counts",
     "Coverage",
+    "Difference",
     "Evaluation",
     "Interval",
     "Monitor",
@@ -45,7 +49,10 @@ __all__ = [
     "Sliced",
     "TimeWindow",
     "backend",
+    "difference",
+    "explain",
     "from_dict",
+    "gaps",
     "load",
     "save",
     "table",

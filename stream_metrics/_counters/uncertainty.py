@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from .._errors import quoted
 from .._formulas import overall, per_class
-from .._formulas.averages import averaged_arrays, pooled
+from .._formulas.averages import pooled
 from .._formulas.intervals import FOR_PROPORTIONS, UNDEFINED, Interval, around, tail_of
-from .._formulas.metric import Amount, Counts, Metric, Ratio
+from .._formulas.measure import Measure, cost_metric, whole_measure
+from .._formulas.metric import Counts, Metric
 from .._formulas.posterior import Array, Matrices, Statistic, posterior
 from .._inputs.labels import Label
 from .._kernels.fixed_point import ONE
@@ -19,12 +19,8 @@ from .._kernels.table import Table
 
 # The rows and columns of tp, fp, fn and tn in a square; they are sorted, as the cells of draws are.
 _TWO_BY_TWO = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
-# These cover only the classes that occur in the truth.
-_OF_RECALLS = overall.balanced_accuracy, overall.geometric_mean
 # Pooled over any classes, these still count a row at most once.
 _ONE_TRIAL_A_ROW = per_class.precision, per_class.recall, per_class.fdr, per_class.fnr
-# From this many rows for each class, one that was never true, or never predicted, is taken to stay so.
-SETTLED_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -65,11 +61,7 @@ class Request:
         return self._drawn(lambda drawn: metric.values(*drawn.amounts), seen, np.arange(2), metric, value)
 
     def of_cost(self, counts: Counts, prices: Counts) -> Interval:
-        def cost(*cells: Amount) -> Ratio:
-            return overall.cost(Counts(*cells), prices)
-
-        bounds = min(prices), max(prices)
-        return self.of_class(Metric(cost, "cost", "", "", True, bounds=bounds, needs="prices"), counts)
+        return self.of_class(cost_metric(prices), counts)
 
     def of_micro(
         self,
@@ -91,11 +83,9 @@ class Request:
         if metric in _ONE_TRIAL_A_ROW:
             return self.of_class(metric, total)
         seen, chosen = _matrices(table, classes)
-
-        def statistic(drawn: Matrices) -> Array:
-            return np.asarray(metric.values(*(count[chosen].sum(axis=0) for count in drawn.against_rest())))
-
-        return self._drawn(statistic, seen, np.intersect1d(chosen, _occurring(seen)), metric, value)
+        return self._drawn(
+            Measure(metric, chosen), seen, np.intersect1d(chosen, seen.occurring()), metric, value
+        )
 
     def of_average(
         self,
@@ -108,24 +98,16 @@ class Request:
     ) -> Interval:
         """The macro or weighted average over `classes`, by default all the table's. They may be unseen."""
         seen, chosen = _matrices(table, classes)
+        measure = Measure(metric, chosen, average, zero_division)
         if not len(seen.true) or not len(chosen):
-            return self._drawn(np.asarray, seen, chosen, metric, math.nan)
-        counts = Counts(*(count[chosen] for count in seen.against_rest()))
-        undefined = np.isnan(metric.values(*counts))
-        settled = seen.amounts.sum() >= SETTLED_ROWS * len(np.intersect1d(chosen, _occurring(seen)))
-        dropped = undefined & (zero_division is not None and math.isnan(zero_division))
-        # A class keeps its 0/0 in every draw if it keeps its empty counts.
-        kept = [(count > 0) | ~(dropped | (undefined & settled)) for count in counts]
-        if not (counts.tp + counts.fn)[~dropped].any():
-            average = "macro"  # as in the value, where no class has any weight
-
-        def statistic(drawn: Matrices) -> Array:
-            counts = Counts(*(c[chosen] * keep for c, keep in zip(drawn.against_rest(), kept, strict=True)))
-            return np.asarray(averaged_arrays(metric, counts, average, zero_division))
-
-        present = np.intersect1d(chosen, seen.true if settled else _occurring(seen))
-        ends = self._drawn(statistic, seen, present, metric, value)
-        return around(value, *metric.bounds, metric.bounds) if undefined.all() else ends
+            return self._drawn(measure, seen, chosen, metric, math.nan)
+        kept = measure.kept(seen)
+        present = np.intersect1d(chosen, seen.true if measure.settled(seen)[0] else seen.occurring())
+        ends = self._drawn(
+            lambda drawn: measure.values(measure.totals(drawn) * kept), seen, present, metric, value
+        )
+        unknown = np.isnan(metric.values(*measure.counts(measure.totals(seen)))).all()
+        return around(value, *metric.bounds, metric.bounds) if unknown else ends
 
     def of_whole(
         self,
@@ -137,10 +119,8 @@ class Request:
     ) -> Interval:
         """`power` makes it weighted kappa. `classes` leaves out a predicted label that is no class."""
         seen, chosen = _matrices(table, classes)
-        if metric in _OF_RECALLS:
-            chosen = np.intersect1d(chosen, seen.true)
-        statistic = partial(_whole_values, metric, power, chosen)
-        return self._drawn(statistic, seen, np.intersect1d(chosen, _occurring(seen)), metric, value)
+        measure = whole_measure(metric, chosen, seen.true, power)
+        return self._drawn(measure, seen, np.intersect1d(measure.chosen, seen.occurring()), metric, value)
 
     def _drawn(
         self, statistic: Statistic, seen: Matrices, present: Array, metric: Metric, value: float
@@ -160,14 +140,3 @@ def _matrices(table: Table, classes: Sequence[Label] | None) -> tuple[Matrices, 
     wanted = labels if classes is None else set(classes)
     chosen = np.flatnonzero([label in wanted for label in labels])
     return Matrices(len(labels), table.true, table.pred, table.rows[:, None]), chosen
-
-
-def _occurring(seen: Matrices) -> Array:
-    return np.union1d(seen.true, seen.pred)
-
-
-def _whole_values(metric: Metric, power: int | None, chosen: Array, drawn: Matrices) -> Array:
-    if power:
-        by_distance = dict(enumerate(drawn.summed(abs(drawn.true - drawn.pred), drawn.true != drawn.pred)))
-        metric = overall.kappa_by_distance(by_distance, power)
-    return np.asarray(metric.values(list(map(Counts, *(count[chosen] for count in drawn.against_rest())))))

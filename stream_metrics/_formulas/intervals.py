@@ -13,6 +13,14 @@ class Interval(NamedTuple):
     high: float
 
 
+class Difference(NamedTuple):
+    """The second value minus the first, and the ends of a confidence interval for that."""
+
+    value: float
+    low: float
+    high: float
+
+
 UNDEFINED = Interval(math.nan, math.nan)
 
 
@@ -35,6 +43,23 @@ def around(value: float, low: float, high: float, bounds: tuple[float, float]) -
     if math.isnan(value):
         return UNDEFINED
     return Interval(min(value, max(bounds[0], float(low))), max(value, min(bounds[1], float(high))))
+
+
+def square_and_add(
+    first: float, first_ends: Interval, second: float, second_ends: Interval, correlation: float = 0.0
+) -> Difference:
+    """Newcombe's interval for a difference: the reaches of two intervals add as standard errors do."""
+
+    def reach(one: float, other: float) -> float:
+        return math.sqrt(abs(one * one + other * other - 2 * correlation * one * other))
+
+    low, high = second_ends.low - first_ends.high, second_ends.high - first_ends.low
+    if math.isfinite(value := second - first):
+        if math.isfinite(low):
+            low = value - reach(second - second_ends.low, first_ends.high - first)
+        if math.isfinite(high):
+            high = value + reach(second_ends.high - second, first - first_ends.low)
+    return Difference(value, low, high)
 
 
 def wilson(hits: int, misses: int, tail: float) -> Interval:

@@ -33,6 +33,10 @@ class Matrices(NamedTuple):
         sums = np.bincount(places.ravel(), self.amounts[cells].ravel(), self.classes * width)
         return sums.reshape(-1, width)
 
+    def occurring(self) -> Array:
+        """The classes that some cell has."""
+        return np.union1d(self.true, self.pred)
+
     def against_rest(self) -> Counts:
         """Each count as an array of classes by matrices."""
         wrong = self.true != self.pred

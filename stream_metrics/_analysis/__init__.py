@@ -1,0 +1,1 @@
+"""Answers that come from several states: differences, their causes, drift and estimates."""
