@@ -19,7 +19,7 @@ from ._inputs.times import SECOND, now
 from ._kernels.fixed_point import from_units
 from ._monitoring.alarm import Alarm
 from ._monitoring.monitor import Monitor
-from ._monitoring.recount import layers
+from ._monitoring.shape import layers
 from ._state.accumulator import Accumulator
 from ._state.leaf import Leaf
 from ._state.saved import _KINDS

@@ -1,6 +1,6 @@
 """An alarm that may be read after every row and still keeps its bound on false alarms."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from threading import Lock
 from typing import Any
 
@@ -16,7 +16,7 @@ from .._inputs.weights import as_number
 from .._kernels.fixed_point import LIMIT, ONE
 from .._state.accumulator import Accumulator
 from .._state.saved import Saved, State, whole
-from .evidence import Evidence, Key, Trials
+from .evidence import Evidence, Trials
 
 
 class Alarm(Saved, kind="Alarm"):
@@ -168,19 +168,24 @@ class Alarm(Saved, kind="Alarm"):
                 f"The alarm is sliced by {listed(absent)}, but the counts are not; give a Sliced."
             )
 
-    def _trials_in(self, block: Accumulator) -> Mapping[Key, tuple[int, int]]:
+    def _trials_in(self, block: Accumulator) -> Trials:
         """The hits and misses in each slice, once the labels are admitted."""
-        pooled = matrix_of(block._pooled())
-        named = pooled._pos_label if self._pos_label is None else self._pos_label
         matrices = [(by, matrix_of(leaf)) for (by, _), leaf in block._leaves()]
         if any(matrix._weighted for _, matrix in matrices):
             raise ValueError("Weighted rows are not independent trials; give the alarm unweighted counts.")
-        positive, trials = self._admit(pooled._seen_labels(), named), Trials()
+        positive, trials = self._admit_matrix(matrix_of(block._pooled())), Trials()
         for by, matrix in matrices:
-            classes = matrix._classes() if positive is None else [matrix._against_rest(positive)]
-            counts = Counts(*(sum(counts[cell] for counts in classes) // ONE for cell in range(4)))
-            trials.add(tuple(by[name] for name in self._slice_names), *self._binomial.split(counts))
+            trials.add(tuple(by[name] for name in self._slice_names), *self._split(matrix, positive))
         return trials
+
+    def _split(self, matrix: ConfusionMatrix, positive: Label | None) -> tuple[int, int]:
+        classes = matrix._classes() if positive is None else [matrix._against_rest(positive)]
+        return self._binomial.split(Counts(*(sum(c[cell] for c in classes) // ONE for cell in range(4))))
+
+    def _admit_matrix(self, matrix: ConfusionMatrix) -> Label | None:
+        return self._admit(
+            matrix._seen_labels(), matrix._pos_label if self._pos_label is None else self._pos_label
+        )
 
     def _admit(self, labels: Iterable[Label], pos_label: Label | None) -> Label | None:
         """Check these labels against the earlier ones, and give the positive one; accuracy has none."""

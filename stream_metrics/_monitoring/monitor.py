@@ -1,25 +1,32 @@
 """Predictions joined to labels that come later."""
 
-import logging
 import os
-import threading
-from collections.abc import Callable
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Generic, NamedTuple, Self
-from weakref import WeakSet
+from uuid import UUID
 
 from .._errors import quoted
 from .._groups.wrapper import _NOT_GIVEN, A
 from .._inputs.times import Duration, as_duration
 from .._state.accumulator import Accumulator
-from .intake import Intake
-from .store import Call, Store
+from .alarm import Alarm
+from .database import Database
+from .feeding import check_alarms, check_maturity
+from .intake import Call, Intake
+from .location import is_url
+from .opening import Opening
+from .shape import Shape
+from .sqlite import Sqlite
+from .store import PATIENCE, Reading, Store
+from .writer import Writer
 
-_FLUSH_SECONDS = 1.0
-_MOST_UNWRITTEN = 100_000  # rows; past this a call writes them first, so memory stays bounded
+_HEALTH_PATIENCE = 2  # seconds
+_SCRAPE_PATIENCE = 5
 
 
 class Coverage(NamedTuple):
-    """What became of the predictions and labels, over the file's whole life."""
+    """What became of the predictions and labels, over the monitor's whole life."""
 
     labelled: int
     """Predictions joined to a label."""
@@ -34,15 +41,20 @@ class Coverage(NamedTuple):
 
 
 class Monitor(Generic[A]):
-    """Joins predictions and labels by id in one SQLite file, which the processes of one host may share.
+    """Joins predictions and labels by id, in a SQLite file for one host or in PostgreSQL for many.
 
-    Either may come first, a replay counts once, and a later label replaces an earlier one. Rows are written
-    within about a second; what was recorded before `flush` or `close` returned survives ``kill -9``.
+    Either may come first, a replay counts once, and a later label replaces an earlier one. Recording checks
+    a row and queues it, and a thread writes it within about a second. What was recorded before `flush` or
+    `close` returned survives ``kill -9``.
 
     Args:
-        path: The file; it is made if it does not exist.
-        template: The accumulator that counts the joined rows, each at its prediction's time.
+        path: The file, which is made if it does not exist, or a URL that begins with ``postgresql://``.
+        template: The accumulator that counts the joined rows, each at its prediction's time. Without one,
+            an existing monitor is opened to be read, or to reset an alarm.
         max_wait: How long an id is kept, counted back from the newest prediction; None keeps all.
+        name: Which monitor, where one database holds several.
+        alarms: Alarms by name, to store and to feed with each joined row once.
+        mature_after: How old a prediction must be before the alarms get its row, such as "3d".
 
     >>> from stream_metrics import ConfusionMatrix
     >>> with Monitor("fraud.db", ConfusionMatrix()) as monitor:
@@ -53,66 +65,108 @@ class Monitor(Generic[A]):
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], template: A, *, max_wait: Duration | None = "30d"
+        self,
+        path: str | os.PathLike[str],
+        template: A | None = None,
+        *,
+        max_wait: Duration | None = "30d",
+        name: str | None = None,
+        alarms: Mapping[str, Alarm] | None = None,
+        mature_after: Duration | None = None,
     ) -> None:
-        if not isinstance(template, Accumulator) or template._settled() is not template:
-            raise TypeError(
-                f"template is {quoted(template)}; give one that merges, such as ConfusionMatrix(). "
-                "Labels come in no order, so use a TimeWindow in place of a Rolling."
-            )
-        if os.fspath(path) in ("", ":memory:"):
-            raise ValueError(f"path is {quoted(path)}, but a Monitor lives in a file; name one.")
-        self._template = template.empty()
         wait = None if max_wait is None else as_duration(max_wait, "max_wait")
-        self._closed = False
-        with _FORKING:
-            self._store = Store(path, self._template, wait)
-            self._intake = Intake(self._template, self._store)
-            self._start_afresh()
-            _MONITORS.add(self)
+        maturity = None if mature_after is None else as_duration(mature_after, "mature_after")
+        self._store = Store(_database(path, name, may_create=template is not None), wait)
+        self._intake: Intake | None = None
+        if template is not None:
+            if not isinstance(template, Accumulator) or template._settled() is not template:
+                raise TypeError(
+                    f"template is {quoted(template)}; give one that merges, such as ConfusionMatrix(). "
+                    "Labels come in no order, so use a TimeWindow in place of a Rolling."
+                )
+            check_alarms(alarms or {}, template, maturity)
+            check_maturity(maturity, wait)
+            shape = Shape(template.empty())
+            opening = Opening(self._store.db, shape, wait, alarms or {}, maturity)
+            self._intake = Intake(shape, self._store.open_to_write(opening, template._missing))
+        elif alarms is not None or maturity is not None:
+            raise TypeError("A monitor without a template cannot be given alarms; pass its template too.")
+        else:
+            self._store.open_to_read()
+        self._writer = Writer(self._store)
 
-    def record_prediction(self, id: str | int, y_pred: Any, at: Any = None, by: Any = _NOT_GIVEN) -> None:
-        """Take a prediction, with its time `at` (by default now) and its slice's key `by`."""
-        self._record(self._intake.prediction, id, y_pred, at, by)
+    def record_prediction(
+        self,
+        id: str | int | UUID,
+        y_pred: Any = _NOT_GIVEN,
+        at: Any = None,
+        by: Any = _NOT_GIVEN,
+        *,
+        score: Any = _NOT_GIVEN,
+    ) -> None:
+        """Take a prediction, with its time `at` (by default now), its slice's key `by` and any `score`."""
+        self._writer.add(self._open().prediction(id, y_pred, score, at, by))
 
-    def record_label(self, id: str | int, y_true: Any) -> None:
+    def record_label(self, id: str | int | UUID, y_true: Any) -> None:
         """Take the true label of the prediction with this id, or a correction of it."""
-        self._record(self._intake.label, id, y_true)
+        self._writer.add(self._open().label(id, y_true))
 
-    def record_predictions(self, ids: Any, y_pred: Any, at: Any = None, by: Any = None) -> None:
+    def record_predictions(
+        self, ids: Any, y_pred: Any = _NOT_GIVEN, at: Any = None, by: Any = None, *, score: Any = _NOT_GIVEN
+    ) -> None:
         """Take a batch, whole or not at all. `at` and `by` hold a value for each row, or one for them all."""
-        self._record(self._intake.predictions, ids, y_pred, at, by)
+        self._add_batch(self._open().predictions(ids, y_pred, score, at, by))
 
     def record_labels(self, ids: Any, y_true: Any) -> None:
         """Take a batch of labels, whole or not at all."""
-        self._record(self._intake.labels, ids, y_true)
+        self._add_batch(self._open().labels(ids, y_true))
 
     def snapshot(self) -> A:
         """A new accumulator with the rows joined so far, by this process and by what others have written."""
-        self.flush()
-        joined: A = self._store.snapshot()
+        joined: A = self._flush_and_read(PATIENCE, joined=True).snapshot
         return joined
+
+    def predictions(self) -> Any:
+        """Every prediction, labelled or not, as a new Predictions inside the template's wrappers."""
+        if self._store.shape.predictions is None:
+            raise TypeError(
+                f"A {self._template._leaf._kind} has no single predicted label or score for a row, so this "
+                "monitor keeps no Predictions; read coverage() for the volume."
+            )
+        return self._flush_and_read(PATIENCE, served=True).predictions
 
     def coverage(self) -> Coverage:
         """How many predictions have a label. Show it beside the metrics: absent labels can bias them."""
-        self.flush()
-        return Coverage(*self._store.coverage())
+        health = self._flush_and_read(PATIENCE).health
+        return Coverage(*(health[name] for name in Coverage._fields))
+
+    def health(self) -> dict[str, int]:
+        """The tallies of `coverage`, and four more that tell which rows the metrics miss.
+
+        `too_late` counts labels whose step had left the window, `conflicting` replays with another
+        prediction, `refused` rows whose labels cannot go with the rest, and `unwritten` the rows in this
+        process's queue. With the store down, the others are the last known.
+        """
+        with suppress(OSError):
+            self._flush_and_read(_HEALTH_PATIENCE, joined=True)
+        return self._store.last_health | {"unwritten": self._writer.unwritten}
+
+    def alarms(self) -> dict[str, Alarm]:
+        """A copy of each stored alarm, by name, after all the rows that have matured."""
+        return self._flush_and_read(PATIENCE, alarms=True).alarms
+
+    def reset_alarm(self, name: str) -> None:
+        """Rearm an alarm, for every process. It starts afresh with the rows that mature from now on."""
+        self._writer.flush_and(lambda: self._store.reset_alarm(name), PATIENCE)
 
     def flush(self) -> None:
         """Write what has been recorded. If that raises OSError, the rows are kept for the next attempt."""
-        with self._store.lock:
-            if calls := self._unwritten[:]:
-                self._store.write(calls)
-                del self._unwritten[: len(calls)]
-                self._written += sum(len(call.rows) for call in calls)
+        self._writer.flush_and(lambda: None, PATIENCE)
 
     def close(self) -> None:
         """Flush, and take no more rows. The monitor can still be read."""
-        with self._lock:
-            self.flush()
-            self._closed = True
-            if self._timer:
-                self._timer.cancel()
+        self._writer.flush_and(lambda: self._store.db.rest(for_good=True), PATIENCE)
+        self._writer.closed = True
 
     def __enter__(self) -> Self:
         return self
@@ -121,75 +175,40 @@ class Monitor(Generic[A]):
         self.close()
 
     def __repr__(self) -> str:
-        return f"Monitor({str(self._store.path)!r}, {self._template._kind})"
+        return f"Monitor({self._store.db.shown!r}, {self._template._kind})"
 
     def __reduce__(self) -> Any:
-        raise TypeError("A Monitor cannot be pickled; open its file in each process, or send its snapshot().")
+        raise TypeError("A Monitor cannot be pickled; open it in each process, or send its snapshot().")
 
-    def _start_afresh(self) -> None:
-        self._unwritten: list[Call] = []
-        self._recorded = self._written = 0
-        self._timer: threading.Timer | None = None
-        # Recording holds this one and writing the store's, so that a write does not hold up a request.
-        self._lock, self._store.lock = threading.RLock(), threading.RLock()
+    @property
+    def _template(self) -> Accumulator:
+        return self._store.shape.template
 
-    def _record(self, read: Callable[..., Call], *arguments: Any) -> None:
-        with self._lock:
-            if self._closed:
-                raise ValueError(f"{self!r} is closed; open it again to record more.")
-            if self._recorded - self._written >= _MOST_UNWRITTEN:
-                self.flush()
-            if (call := read(*arguments)).rows:
-                self._flush_soon()
-                self._unwritten.append(call)
-                self._recorded += len(call.rows)
+    def _read(self) -> Reading:
+        """All that a page or a scrape shows, of one moment; OSError with the store down."""
+        reading = self._flush_and_read(_SCRAPE_PATIENCE, joined=True, served=True, alarms=True)
+        return reading._replace(health=reading.health | {"unwritten": self._writer.unwritten})
 
-    def _flush_soon(self) -> None:
-        if self._timer is None:
-            timer = threading.Timer(_FLUSH_SECONDS, self._flush_unasked)
-            timer.daemon = False  # So a program that ends without closing still writes its last rows.
-            timer.start()
-            self._timer = timer
+    def _flush_and_read(self, patience: float, **parts: bool) -> Reading:
+        return self._writer.flush_and(
+            lambda: self._store.read(patience, **parts), patience, leave_if_stuck=patience < PATIENCE
+        )
 
-    def _flush_unasked(self) -> None:
-        again = True
-        try:
-            self.flush()
-        except Exception as error:
-            logging.getLogger("stream_metrics").error("%s The unwritten rows are kept in memory.", error)
-            again = threading.main_thread().is_alive()  # Trying for ever would keep a program from ending.
-        with self._lock:
-            self._timer = None
-            if again and self._unwritten:
-                self._flush_soon()
+    def _open(self) -> Intake:
+        if self._intake is None:
+            raise ValueError(f"{self!r} was opened without a template, to be read; give one to record.")
+        if self._writer.closed:
+            raise ValueError(f"{self!r} is closed; open it again to record more.")
+        return self._intake
+
+    def _add_batch(self, call: Call) -> None:
+        if call.rows:
+            self._writer.add(call)
 
 
-# A fork waits until no monitor is in a call or has a connection open. Unwritten rows stay the parent's.
-_MONITORS: WeakSet[Monitor[Any]] = WeakSet()
-_FORKING = threading.Lock()
+def _database(path: str | os.PathLike[str], name: str | None, may_create: bool) -> Database:
+    if not is_url(path):
+        return Sqlite(path, name, may_create)
+    from .postgres import Postgres  # It needs the extra.
 
-
-def _before_fork() -> None:
-    _FORKING.acquire()
-    for monitor in _MONITORS:
-        monitor._lock.acquire()
-        monitor._store.lock.acquire()
-
-
-def _after_fork_in_parent() -> None:
-    for monitor in _MONITORS:
-        monitor._store.lock.release()
-        monitor._lock.release()
-    _FORKING.release()
-
-
-def _after_fork_in_child() -> None:
-    for monitor in _MONITORS:
-        monitor._start_afresh()
-    _FORKING.release()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
-    )
+    return Postgres(os.fspath(path), name)

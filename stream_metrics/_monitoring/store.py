@@ -1,168 +1,209 @@
-"""A Monitor's SQLite file. The join itself is the two statements here and the triggers in schema.sql."""
+"""A monitor's writes and reads, each one transaction, on either database."""
 
 import json
-import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from threading import RLock
-from typing import Any, NamedTuple
+import secrets
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, cast
 
-from .._inputs.times import now
-from .._state.accumulator import Accumulator
-from .._state.mergeable import _difference
-from .._state.saved import from_dict
-from .recount import recounted
+from .._errors import listed, quoted
+from .._inputs.times import SECOND, now
+from .._state.saved import State, from_dict
+from .alarm import Alarm
+from .database import Database
+from .feeding import fed
+from .intake import Call
+from .join import Join
+from .ledger import Ledger
+from .migration import migrate
+from .opening import Opening, newest_id, read_ledger
+from .series import JOINED, SERVED, Series
+from .shape import Shape
+from .sqlite import Sqlite
 
-_APPLICATION_ID = 0x534D4D4F  # "SMMO"
-_VERSION = 1
-_BUSY_SECONDS = 60
-_FEWEST_CHANGES_TO_FOLD = 10_000
+PATIENCE = 60  # seconds, for a store that is locked
 
-_ADD_PREDICTION = """
-    INSERT INTO ids (id, at, keys, y_pred) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
-    SET at = excluded.at, keys = excluded.keys, y_pred = excluded.y_pred WHERE y_pred IS NULL"""
-_ADD_LABEL = """
-    INSERT INTO ids (id, y_true) VALUES (?, ?) ON CONFLICT (id) DO UPDATE
-    SET y_true = excluded.y_true WHERE y_true IS NOT excluded.y_true"""
+_RECEIPTS_KEPT = 30 * 86_400 * SECOND
+_RECENT_IDS = 100_000
+_DUE = "unfed = 1 AND at <= ?"
 
 
-class Call(NamedTuple):
-    """The checked rows of one call: (id, at, keys, y_pred) for predictions, or (id, y_true) for labels."""
+class Reading(NamedTuple):
+    """A monitor at one moment. What was not asked for is None, as are predictions that cannot be counted."""
 
-    predicts: bool
-    rows: list[tuple[Any, ...]]
+    snapshot: Any
+    predictions: Any
+    health: dict[str, int]
+    alarms: dict[str, Alarm]
+    mature_after: int | None
 
 
 class Store:
-    def __init__(self, path: str | os.PathLike[str], template: Accumulator, max_wait: int | None) -> None:
-        self.path, self._template, self._max_wait = Path(path).resolve(), template, max_wait
-        # Held for as long as a connection is open, so that a fork can wait for there to be none.
-        self.lock = RLock()
-        with self._transaction("DEFERRED", create=True) as db:
-            if self._is_set_up(db):
-                return
-        with self._transaction("IMMEDIATE") as db:
-            if not self._is_set_up(db):
-                self._set_up(db)
+    """One thread uses it at a time."""
 
-    @contextmanager
-    def _transaction(self, kind: str, create: bool = False) -> Iterator[sqlite3.Connection]:
-        # The journal stays a rollback journal: before SQLite 3.51.3, two writers could corrupt a WAL file.
-        uri = f"{self.path.as_uri()}?mode={'rwc' if create else 'rw'}"
+    shape: Shape
+
+    def __init__(self, db: Database, max_wait: int | None) -> None:
+        self.db, self._max_wait = db, max_wait
+        self.last_health: dict[str, int] = {}
+        self._missing: Any = "raise"
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """As a new writer, which has read nothing."""
+        self._writer = secrets.token_hex(16)
+        self._saved_template: State | None = None
+
+    def open_to_read(self) -> None:
+        with self._transaction(PATIENCE):
+            pass
+        self.db.rest()
+
+    def open_to_write(self, opening: Opening, missing: str) -> list[list[Any]]:
+        """Gives the newest time and the keys of each slice among the recent ids."""
+        db, self._missing = self.db, missing
         try:
-            with (
-                self.lock,
-                closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)) as db,
-            ):
-                db.execute("PRAGMA cache_size = -65536")  # KiB at most: random ids touch many pages.
-                db.execute(f"BEGIN {kind}")
-                yield db
-                db.execute("COMMIT")  # Closing without it rolls back.
-        except sqlite3.OperationalError as error:
-            raise OSError(
-                f"Cannot use {self.path}: {error}. Nothing was changed; check its folder, the free space "
-                "and other programs that have it open, then try again."
-            ) from error
-        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
-            raise ValueError(
-                f"{self.path} is damaged, or is not a Monitor's file: {error}. "
-                "Restore a copy, or name a new file."
-            ) from error
-
-    def _is_set_up(self, db: sqlite3.Connection) -> bool:
-        """False for an empty file; a file that is not this monitor's is refused."""
-        if not _one(db, "SELECT count(*) FROM sqlite_master"):
-            return False
-        if _one(db, "PRAGMA application_id") != _APPLICATION_ID:
-            raise ValueError(f"{self.path} is another program's database; name a new file.")
-        if (version := _one(db, "PRAGMA user_version")) != _VERSION:
-            raise ValueError(
-                f"{self.path} has schema version {version}, and this release reads up to {_VERSION}; "
-                "upgrade stream_metrics."
-            )
-        saved = from_dict(json.loads(_one(db, "SELECT template FROM monitor")))
-        if difference := _difference(saved.to_dict(), self._template.to_dict()):
-            raise ValueError(
-                f"{self.path} was made with another template, and one cannot merge {difference}; "
-                "give the same template, or name a new file."
-            )
-        return True
-
-    def _set_up(self, db: sqlite3.Connection) -> None:
-        # One at a time, as executescript would end the transaction.
-        statement = ""
-        for line in Path(__file__).with_name("schema.sql").read_text("utf-8").splitlines(keepends=True):
-            if sqlite3.complete_statement(statement := statement + line):
-                db.execute(statement)
-                statement = ""
-        empty = json.dumps(self._template.to_dict())
-        db.execute("INSERT INTO monitor (template) VALUES (?)", [empty])
-        db.execute("INSERT INTO counts VALUES (?)", [empty])
-        db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        db.execute(f"PRAGMA user_version = {_VERSION}")
-
-    def write(self, calls: list[Call]) -> None:
-        """All or nothing. Calls apply one by one, so the result does not depend on when flushes fall."""
-        with self._transaction("IMMEDIATE") as db:
-            for call in calls:
-                if call.predicts:
-                    self._add_predictions(db, call.rows)
-                else:
-                    db.executemany(_ADD_LABEL, call.rows)
-            # Rewriting a large state at every flush would cost more than the rows do, so it waits for more.
-            changes = _one(db, "SELECT count(*) FROM changes")
-            if changes > _FEWEST_CHANGES_TO_FOLD and changes > _one(
-                db, "SELECT length(state) / 4 FROM counts"
-            ):
-                state = recounted(self._template, *_read_counts(db))
-                db.execute(
-                    "UPDATE counts SET state = ?", [json.dumps(state.to_dict(), separators=(",", ":"))]
+            with self._checked(), db.transaction(PATIENCE):
+                ready = opening.is_ready()
+            if not ready:
+                with self._checked(), db.transaction(PATIENCE, write=True):
+                    opening.make_ready()
+            with self._transaction(PATIENCE):
+                if not self.shape.template._slice_names:
+                    return []
+                recent = "SELECT at, keys FROM {p}ids WHERE at <= ? ORDER BY at DESC LIMIT ?"
+                slices = f"({recent}) AS recent WHERE keys IS NOT NULL GROUP BY keys"
+                return db.run(
+                    f"SELECT max(at), keys FROM {slices}", now() + self.shape.max_future, _RECENT_IDS
                 )
-                db.execute("DELETE FROM changes")
+        finally:
+            db.rest()
 
-    def _add_predictions(self, db: sqlite3.Connection, rows: list[tuple[Any, ...]]) -> None:
-        horizon = _one(db, "SELECT horizon FROM monitor")
-        recent = [row for row in rows if row[1] >= horizon]
-        if len(recent) < len(rows):
-            db.execute("UPDATE coverage SET too_old = too_old + ?", [len(rows) - len(recent)])
-        if db.executemany(_ADD_PREDICTION, recent).rowcount > 0:
-            # No later than the clock, or one stamp a few hours ahead would drop ids that are still awaited.
-            newest = min(_one(db, "SELECT max(at) FROM ids"), now())
-            # A label that came first starts to age here, so that a lull before it does not count against it.
-            db.execute("UPDATE ids SET at = ? WHERE at IS NULL", [newest])
-            if self._max_wait is not None and newest - self._max_wait > horizon:
-                db.execute("UPDATE monitor SET horizon = ?", [newest - self._max_wait])
-                db.execute("DELETE FROM ids WHERE at < ?", [newest - self._max_wait])
+    def write(self, calls: Sequence[Call], batch: int, patience: float) -> None:
+        """All or nothing. A batch whose commit may or may not have taken place is given again, unchanged."""
+        db, encoded = self.db, [(call.predicts, call.encoded()) for call in calls]
+        ids = list({row[0]: None for _, rows in encoded for row in rows})
+        with self._transaction(patience, write=True) as ledger:
+            if not self._is_new(batch, ledger):
+                return
+            clock, horizon = self._read_clock(ledger), ledger.horizon
+            join = Join(
+                ledger, self.shape, db.held(ids), newest_id(db, self.shape, clock), clock, self._max_wait
+            )
+            for predicts, rows in encoded:
+                join.predictions(rows) if predicts else join.labels(rows)
+            if join.first_time is not None:
+                db.run("UPDATE {p}ids SET at = ? WHERE at IS NULL", join.first_time)
+            db.hold(join.changed)
+            self._feed_alarms(ledger, [row.columns()[:4] for row in join.dropped_unfed])
+            if ledger.horizon > horizon:
+                timed_out = db.one(
+                    "SELECT count(*) FROM {p}ids WHERE at < ? AND label IS NULL", ledger.horizon
+                )
+                ledger.tallies["pending"] -= timed_out
+                ledger.tallies["timed_out"] += timed_out
+                db.run("DELETE FROM {p}ids WHERE at < ?", ledger.horizon)
+            self._log(ledger, JOINED, added=join.added, removed=join.removed)
+            if self.shape.predictions is not None:
+                self._log(ledger, SERVED, added=join.served)
+            db.put_document("ledger", vars(ledger))
+
+    def read(
+        self, patience: float, joined: bool = False, served: bool = False, alarms: bool = False
+    ) -> Reading:
+        clock, stored = now(), {}
+        due: list[Any] = []
+        with self._transaction(patience) as ledger:
+            served = served and self.shape.predictions is not None
+            for name in [JOINED] * joined + [SERVED] * served:
+                self._series[name].fetch(self.db, ledger, clock)
+            if alarms:
+                stored, (due, _) = self.db.document("alarms"), self._due(ledger)
+        snapshot = predictions = None
+        if joined:
+            snapshot, self.last_health["refused"] = self._series[JOINED].total(clock)
+        if served:
+            predictions, _ = self._series[SERVED].total(clock)
+        with self._checked():
+            return Reading(
+                snapshot,
+                predictions,
+                dict(self.last_health),
+                fed(stored, due, self.shape),
+                ledger.mature_after,
+            )
+
+    def reset_alarm(self, name: str) -> None:
+        with self._transaction(PATIENCE, write=True) as ledger:
+            self._feed_alarms(ledger, [])
+            if name not in (alarms := self.db.document("alarms")):
+                others = f"name one of {listed(alarms)}" if alarms else "give it some with alarms="
+                raise ValueError(f"{self.db.shown} has no alarm {quoted(name)}; {others}.")
+            alarm = from_dict(alarms[name])
+            alarm.reset()
+            self.db.put_document("alarms", alarms | {name: alarm.to_dict()})
 
     @contextmanager
-    def shared_labels(self) -> Iterator[list[str]]:
-        """The file's sample of labels, to check against and add to while no other process can."""
-        with self._transaction("IMMEDIATE") as db:
-            labels = json.loads(_one(db, "SELECT labels FROM monitor"))
-            yield labels
-            db.execute("UPDATE monitor SET labels = ? WHERE labels != ?", [json.dumps(labels)] * 2)
+    def _transaction(self, patience: float, write: bool = False) -> Iterator[Ledger]:
+        db = self.db
+        with self._checked(), db.transaction(patience, write=write):
+            if db.is_version_1():  # Only a monitor without a template meets one, and it must not migrate.
+                cast(Sqlite, db).switch_to_a_copy()
+                if db.name in (None, "default"):
+                    migrate(db)
+            if not db.exists():
+                raise ValueError(f"{db.shown} holds no monitor; check the name, or make one with a template.")
+            ledger = read_ledger(db)
+            # Another process may have widened it.
+            if (saved := db.document("template")) != self._saved_template:
+                self.shape = Shape(from_dict(saved, self._missing))
+                self._series = {name: Series(name, self.shape) for name in (JOINED, SERVED)}
+                self._saved_template = saved
+            yield ledger
+        self.last_health = ledger.tallies | {"refused": self.last_health.get("refused", 0)}
 
-    def waiting_places(self, most: int) -> list[tuple[int, str]]:
-        """The times and slice keys of the predictions without a label, among the newest ids."""
-        newest = "SELECT at, keys, y_true FROM ids ORDER BY at DESC LIMIT ?"
-        with self._transaction("DEFERRED") as db:
-            return db.execute(f"SELECT at, keys FROM ({newest}) WHERE y_true IS NULL", [most]).fetchall()
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
+        try:
+            yield
+        except (json.JSONDecodeError, UnicodeDecodeError, LookupError, TypeError, struct.error) as error:
+            raise ValueError(f"{self.db.shown} is damaged: {error!r}. Restore a copy.") from error
 
-    def snapshot(self) -> Any:
-        with self._transaction("DEFERRED") as db:
-            state, changes = _read_counts(db)
-        return recounted(self._template, state, changes)
+    def _is_new(self, batch: int, ledger: Ledger) -> bool:
+        last = self.db.one("SELECT batch FROM {p}receipts WHERE writer = ?", self._writer)
+        if last is None:
+            self.db.run("DELETE FROM {p}receipts WHERE at < ?", ledger.clock - _RECEIPTS_KEPT)
+        self.db.run("DELETE FROM {p}receipts WHERE writer = ?", self._writer)
+        self.db.run("INSERT INTO {p}receipts VALUES (?, ?, ?)", self._writer, batch, now())
+        return bool(last != batch)
 
-    def coverage(self) -> tuple[int, ...]:
-        with self._transaction("DEFERRED") as db:
-            return tuple(db.execute("SELECT * FROM coverage").fetchone())
+    def _read_clock(self, ledger: Ledger) -> int:
+        ledger.read_clock(clock := now())
+        if any(packing["newest"] > self.shape.latest(clock) for packing in ledger.series.values()):
+            ledger.era += 1
+            for packing in ledger.series.values():
+                packing["newest"] = min(packing["newest"], clock)
+        return clock
 
+    def _due(self, ledger: Ledger) -> tuple[list[Any], int]:
+        """The matured rows that the alarms have not had, and the latest time that has matured."""
+        clock = now()
+        if ledger.mature_after is None or (newest := newest_id(self.db, self.shape, clock)) is None:
+            return [], 0
+        matured = min(newest, clock) - ledger.mature_after
+        return self.db.many("at, keys, prediction, label", f"{{p}}ids WHERE {_DUE}", matured), matured
 
-def _read_counts(db: sqlite3.Connection) -> tuple[dict[str, Any], list[tuple[Any, ...]]]:
-    return json.loads(_one(db, "SELECT state FROM counts")), db.execute("SELECT * FROM changes").fetchall()
+    def _feed_alarms(self, ledger: Ledger, dropped: list[Any]) -> None:
+        due, matured = self._due(ledger)
+        if due or dropped:
+            alarms = fed(self.db.document("alarms"), due + dropped, self.shape)
+            self.db.put_document("alarms", {name: alarm.to_dict() for name, alarm in alarms.items()})
+            self.db.run(f"UPDATE {{p}}ids SET unfed = 0 WHERE {_DUE}", matured)
 
-
-def _one(db: sqlite3.Connection, query: str) -> Any:
-    return db.execute(query).fetchone()[0]
+    def _log(self, ledger: Ledger, name: str, **changes: dict[str, list[str]]) -> None:
+        series = Series(name, self.shape)
+        for kind, piles in changes.items():
+            series.log(self.db, ledger, kind, piles)
+        if series.is_worth_packing(ledger):
+            series.pack(self.db, ledger)

@@ -1,25 +1,18 @@
+"""The rules of the join, on both stores."""
+
 import pickle
-import shutil
-import sqlite3
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import stream_metrics as sm
-from stream_metrics._monitoring import store
+from stream_metrics._monitoring import series
 
 NOON, HOUR, DAY = 1_714_564_800, 3600, 86_400
-FIXTURE = Path(__file__).parent.parent / "fixtures" / "monitor_v1.db"
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "a monitor?#%41.db"
 
 
 def window(template):
@@ -67,7 +60,7 @@ def test_any_order_with_replays_and_corrections_equals_counting_the_final_rows(
     case, folds, path, monkeypatch
 ):
     if folds:
-        monkeypatch.setattr(store, "_FEWEST_CHANGES_TO_FOLD", 0)
+        monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 100)
     make, truth, guess = CASES[case]
     rng, expected, predictions, labels = np.random.default_rng(0), make(), {}, {}
     with sm.Monitor(path, make(), max_wait=None) as monitor:
@@ -86,14 +79,14 @@ def test_any_order_with_replays_and_corrections_equals_counting_the_final_rows(
                     1:
                 ] else monitor.record_prediction(*rows[0])
             if rng.random() < 0.1:
-                monitor.flush()
+                monitor.snapshot()
     joined = predictions.keys() & labels.keys()
     for id in joined:
         _, y_pred, at, *by = predictions[id]
         place = ({"at": at} if expected._timed else {}) | ({"by": by[0]} if by else {})
         expected.update(labels[id], y_pred, **place)
     reopened = sm.Monitor(path, make())
-    assert reopened.snapshot() == expected
+    assert monitor.snapshot() == reopened.snapshot() == expected
     assert reopened.coverage() == (
         len(joined),
         len(predictions) - len(joined),
@@ -104,14 +97,40 @@ def test_any_order_with_replays_and_corrections_equals_counting_the_final_rows(
 
 
 def test_ids_keep_their_type_and_every_digit(path):
-    ids = [7, "7", 2**63, 2**63 + 1, "8000000000000000", -(2**100), "a\0b", "a\0c", "é"]
+    ids = [
+        7,
+        "7",
+        2**63,
+        2**63 + 1,
+        "8000000000000000",
+        -(2**100),
+        "a\0b",
+        "a\0c",
+        "é",
+        "-",
+        "a\nb",
+        "語" * 1024,
+    ]
     with sm.Monitor(path, sm.ConfusionMatrix()) as monitor:
         monitor.record_predictions(ids, iter([1] * len(ids)))
         monitor.record_label(np.int16(7), 1)
         monitor.record_labels(np.array([2**63], np.uint64), [1])
         monitor.record_labels(np.array(["é"]), [1])
         monitor.record_labels(pd.Series(["a\0c"]), pd.Series([True]))
-        assert monitor.coverage() == (4, 5, 0, 0, 0)
+        monitor.record_label("語" * 1024, 1)
+        monitor.record_label("語" * 1023 + "!", 1)
+        assert monitor.coverage() == (5, 7, 0, 1, 0)
+
+
+def test_a_uuid_is_its_text_and_times_and_keys_come_as_services_have_them(path):
+    ids, template = [uuid.uuid4() for _ in range(3)], window(sm.Sliced(sm.ConfusionMatrix(), by=("a", "b")))
+    with sm.Monitor(path, template) as monitor:
+        monitor.record_prediction(ids[0], 1, at="2024-05-01T12:30:00Z", by=("x", 1))
+        times = ["2024-05-01 12:00", "2024-05-01T14:59:59+02:00"]
+        monitor.record_predictions(ids[1:], [1, 0], at=times, by=[("x", 1), ("y", 2)])
+        monitor.record_labels([str(id) for id in ids], [1, 1, 1])
+    [(start, step)] = monitor.snapshot().buckets().items()
+    assert start.timestamp() == NOON and {key: step[key].n for key in step} == {("x", 1): 2, ("y", 2): 1}
 
 
 def test_sets_of_labels_that_can_be_read_only_once_are_kept(path):
@@ -150,22 +169,8 @@ def test_neither_a_lull_nor_a_fast_clock_nor_a_replay_drops_what_is_awaited(path
         assert monitor.coverage() == (3, 1, 0, 0, 0)
 
 
-def test_the_file_stops_growing(path):
-    sizes = []
-    with sm.Monitor(path, sm.ConfusionMatrix(), max_wait="2d") as monitor:
-        for day in range(60):
-            ids = np.arange(1000) + day * 1000
-            monitor.record_predictions(ids, ids % 2, at=NOON + day * DAY)
-            monitor.record_labels(np.where(ids % 10, ids, -1 - ids), ids % 2)
-            monitor.flush()
-            sizes.append(path.stat().st_size)
-        assert monitor.snapshot().n == 54_000
-    assert sizes[-1] < 1.1 * sizes[14]
-
-
 BAD_CALLS = [
     (lambda m: m.record_prediction(2, 0.7, by="a"), ValueError, "fraction"),
-    (lambda m: m.record_prediction(2, "1", by="a"), ValueError, "text and numbers"),
     (lambda m: m.record_prediction(2, None, by="a"), ValueError, "y_pred is missing"),
     (lambda m: m.record_prediction(2, 1), TypeError, "by="),
     (lambda m: m.record_prediction(2, 1, at=time.time() + 2 * DAY, by="a"), ValueError, "future"),
@@ -181,7 +186,6 @@ BAD_CALLS = [
     (lambda m: m.record_predictions([2, 3], [1, None], by="a"), ValueError, "Row 1: y_pred"),
     (lambda m: m.record_predictions([2, 3], [1, 1], [NOON, 4e9], "a"), ValueError, "Row 1.*future"),
     (lambda m: m.record_predictions([2, None], [1, 1], by="a"), ValueError, "Row 1: The id"),
-    (lambda m: m.record_label(1, "yes"), ValueError, "text and numbers"),
     (lambda m: m.record_labels([1, 2], [0, None]), ValueError, "Row 1: y_true"),
     (lambda m: m.record_labels("12", [0, 0]), TypeError, "list"),
 ]
@@ -202,32 +206,110 @@ def test_a_bad_row_is_refused_at_its_call_and_harms_no_other(path):
         assert {shop: matrix.recall() for shop, matrix in monitor.snapshot().items()} == {"a": 1, None: 0}
 
 
-def test_a_refused_first_call_does_not_settle_the_kind_of_labels(path):
-    with sm.Monitor(path, by_shop(sm.ConfusionMatrix(), max_slices=1)) as monitor:
-        with pytest.raises(ValueError, match="max_slices"):
-            monitor.record_predictions([1, 2], ["x", "y"], by=["a", "b"])
-        monitor.record_prediction(1, 1, by="a")
-        assert monitor.coverage().pending == 1
-
-
+@pytest.mark.parametrize("packs", [False, True])
 @pytest.mark.parametrize(
-    "template, first, second", [(sm.ConfusionMatrix(), 0, "0"), (sm.ScoreHistogram(), 0, -1)]
+    "template, stray, usual",
+    [
+        (sm.ConfusionMatrix(), ("1", 1), [(0, 0), (1, 0), (1, 1)]),
+        (sm.ConfusionMatrix(), ("1", "1"), [(0, 0), (1, 0), (1, 1)]),
+        (by_shop(sm.ConfusionMatrix()), (1, 1), [("a", "a"), ("a", "b"), ("b", "b")]),
+        (sm.ScoreHistogram(), (-1, 0.5), [(0, 0.1), (1, 0.7), (0, 0.2)]),
+        (by_shop(sm.ScoreHistogram()), (0, 0.5), [(-1, 0.1), (1, 0.7), (-1, 0.2)]),
+        (sm.MultilabelConfusion(), ({1}, {1}), [({"a"}, set()), (set(), set()), (set(), {"b"})]),
+    ],
 )
-def test_labels_that_clash_with_another_writers_unwritten_ones_are_refused(template, first, second, path):
-    with sm.Monitor(path, template) as one, sm.Monitor(path, template) as other:
-        one.record_label(1, first)
-        for _ in range(2):
-            with pytest.raises(ValueError, match="labels"):
-                other.record_label(2, second)
-        other.record_label(2, first)
-        other.record_predictions([1, 2], [1, 1])
-    assert one.snapshot().n == 2
+def test_a_stray_first_row_is_set_aside_alone(template, stray, usual, packs, path, monkeypatch, caplog):
+    if packs:
+        monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 0)
+        monkeypatch.setattr(series, "_BYTES_A_ROW", 10**9)
+    expected = template.empty()
+    with sm.Monitor(path, template) as monitor:
+        for id, (y_true, y_pred) in enumerate([stray, *usual]):
+            place = {"by": id} if template._slice_names else {}
+            monitor.record_label(id, y_true)
+            monitor.record_prediction(id, y_pred, **place)
+            monitor.flush()
+            if id:
+                expected.update(y_true, y_pred, **place)
+        assert monitor.snapshot() == expected and monitor.health()["refused"] == 1
+        assert "1 joined rows are set aside" in caplog.text
+        if isinstance(stray[1], float) or stray == ("1", 1):  # The label alone is at fault.
+            monitor.record_label(0, 1)
+            assert monitor.snapshot().n == 4 and sm.Monitor(path).health()["refused"] == 0
+
+
+def test_health_counts_labels_that_came_after_their_step_had_left(path):
+    """A few labels are quick, and the rest take 21 days."""
+    with sm.Monitor(path, sm.TimeWindow(sm.ConfusionMatrix(), span="7d", step="1d")) as monitor:
+        for day in range(30):
+            monitor.record_predictions(range(day * 10, day * 10 + 10), [1] + [0] * 9, at=NOON + day * DAY)
+            monitor.record_label(day * 10, 1)
+            if day >= 21:
+                monitor.record_labels(range(day * 10 - 209, day * 10 - 200), [1] * 9)
+        monitor.record_predictions([290, 291], [0, 0], at=NOON + 29 * DAY)
+        assert monitor.snapshot().n == 7
+        assert monitor.health() == {
+            "labelled": 111, "pending": 189, "timed_out": 0, "unmatched": 0, "too_old": 0,
+            "too_late": 81, "conflicting": 1, "refused": 0, "unwritten": 0,
+        }
+
+
+def test_a_label_is_too_late_only_for_its_own_slices_window(path):
+    with sm.Monitor(path, by_shop(window(sm.ConfusionMatrix()))) as monitor:
+        monitor.record_predictions(
+            [1, 2, 3], [1] * 3, at=[NOON + DAY, NOON, NOON], by=["busy", "busy", "quiet"]
+        )
+        monitor.record_labels([1, 2, 3], [1] * 3)
+        assert (monitor.snapshot().n, monitor.health()["too_late"]) == (2, 1)
+
+
+def test_a_longer_span_brings_back_held_rows_and_more_slices_fit(path, monkeypatch):
+    def template(span, max_slices):
+        return sm.TimeWindow(by_shop(sm.ConfusionMatrix(), max_slices=max_slices), span=span, step="1d")
+
+    monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 0)
+    times, expected = NOON + DAY * np.arange(8), template("5d", 2)
+    with sm.Monitor(path, template("2d", 1)) as old:
+        old.record_predictions(range(8), [1] * 8, at=times, by="a")
+        old.record_labels(range(8), [0, 1] * 4)
+        assert old.snapshot().n == 2
+        with sm.Monitor(path, template("5d", 2)) as new:
+            new.record_prediction(8, 1, at=times[-1], by="b")
+            new.record_labels([0, 4], [1, 1])
+        old.record_label(8, 1)
+    expected.update_many([1, 1, 0, 1, 1, 1, 0, 1, 1], [1] * 9, at=[*times, times[-1]], by=["a"] * 8 + ["b"])
+    assert old.snapshot() == new.snapshot() == expected
+    with pytest.raises(ValueError, match=r"span.*by growing"):
+        sm.Monitor(path, template("2d", 2))
+
+
+@pytest.mark.parametrize("hours_ahead, kept", [([0], True), ([0, 2, 3], False)])
+@pytest.mark.parametrize("template", [sm.ConfusionMatrix(), window(sm.ConfusionMatrix())])
+def test_counting_resumes_after_a_clock_ran_ahead(template, hours_ahead, kept, path, monkeypatch):
+    """A brief leap loses nothing. One that lasts for hours is believed, and drops what then seems old."""
+    monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 0)
+    monkeypatch.setattr(series, "_BYTES_A_ROW", 10**9)
+    with sm.Monitor(path, template) as monitor:
+        monitor.record_predictions(["joined", "waiting"], [1, 1])
+        monitor.record_label("joined", 1)
+        monitor.flush()
+        for hours in hours_ahead:
+            with monkeypatch.context() as patch:
+                ahead = time.time_ns() + (40 * DAY + hours * HOUR) * 10**9
+                patch.setattr(time, "time_ns", lambda ahead=ahead: ahead)
+                monitor.record_prediction(f"ahead {hours}", 1)
+                monitor.record_label(f"ahead {hours}", 1)
+                monitor.snapshot()
+        monitor.record_predictions(range(100), [1] * 100)
+        monitor.record_labels(["waiting", *range(100)], [1] * 101)
+    rows = 100 + 2 * kept if template._timed else 101 + kept + len(hours_ahead)
+    assert monitor.snapshot().n == sm.Monitor(path).snapshot().n == rows
+    assert (monitor.coverage().too_old, monitor.coverage().timed_out) == (0, not kept)
 
 
 def test_writers_that_pass_max_slices_only_together_lose_nothing(path):
     template = by_shop(sm.ConfusionMatrix(), max_slices=1)
     with sm.Monitor(path, template) as one, sm.Monitor(path, template) as other:
-        one._intake._slices(), other._intake._slices()  # Both look before either writes.
         one.record_prediction(1, 1, by="a")
         other.record_prediction(2, 1, by="b")
         other.record_label(2, 1)
@@ -252,46 +334,24 @@ def test_threads_lose_nothing(path):
     assert monitor.snapshot().n == 800
 
 
-def run_sql(path, statement):
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.execute(statement)
-
-
-@pytest.mark.parametrize(
-    "spoil, message",
-    [
-        (lambda path: run_sql(path, "PRAGMA user_version = 2"), "upgrade"),
-        (lambda path: run_sql(path, "PRAGMA application_id = 0"), "another program"),
-        (lambda path: path.write_text("id,y_pred\n" * 100), "not a Monitor's file"),
-        (lambda path: None, "another template.*pos_label=0"),
-    ],
-)
-def test_a_file_that_is_not_this_monitors_is_refused_and_left_untouched(spoil, message, path):
-    sm.Monitor(path, sm.ConfusionMatrix()).close()
-    spoil(path)
-    before = path.read_bytes()
-    with pytest.raises(ValueError, match=message):
-        sm.Monitor(path, sm.ConfusionMatrix(pos_label=0))
-    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+def test_names_keep_monitors_apart(path):
+    names = [None, "fraud", "Fraud", 'x"; DROP TABLE {p}? %s', "é" * 100]
+    for rows, name in enumerate(names):
+        with sm.Monitor(path, sm.ConfusionMatrix(), name=name) as monitor:
+            monitor.record_predictions(range(rows), [1] * rows)
+    assert [sm.Monitor(path, name=name).coverage().pending for name in names] == [0, 1, 2, 3, 4]
+    with pytest.raises(ValueError, match="holds no monitor"):
+        sm.Monitor(path, name="absent")
 
 
 def test_misuse_is_named(path):
     with pytest.raises(TypeError, match="TimeWindow"):
         sm.Monitor(path, by_shop(sm.Rolling(sm.ConfusionMatrix(), 5)))
-    with pytest.raises(OSError, match="folder"):
-        sm.Monitor(path / "absent.db", sm.ConfusionMatrix())
     with sm.Monitor(path, sm.ConfusionMatrix()) as monitor, pytest.raises(TypeError, match="each process"):
         pickle.dumps(monitor)
     with pytest.raises(ValueError, match="closed"):
         monitor.record_label(1, 1)
-
-
-def test_a_version_1_file_opens_and_goes_on(path):
-    """It holds a folded state, changes with a correction, an id that waits for each half, and dropped ids."""
-    shutil.copy(FIXTURE, path)
-    with sm.Monitor(path, window(by_shop(sm.ConfusionMatrix(pos_label="fraud"))), max_wait="1d") as monitor:
-        assert monitor.coverage() == (1001, 1, 1, 1, 1)
-        assert monitor.snapshot().expired == 1000 and monitor.snapshot().total()["a"].counts() == (0, 1, 0, 0)
-        monitor.record_label("waiting", "fraud")
-        monitor.record_prediction(2**64, "ok", at=NOON, by="a")
-        assert monitor.snapshot().total().total().counts() == (1, 1, 1, 0)
+    with pytest.raises(ValueError, match="without a template"):
+        sm.Monitor(path).record_label(1, 1)
+    with pytest.raises(ValueError, match=r"another template.*pos_label=0"):
+        sm.Monitor(path, sm.ConfusionMatrix(pos_label=0))

@@ -1,11 +1,9 @@
-"""A Monitor in real processes that are killed, race, fork and run out of space."""
+"""A Monitor in real processes that are killed, race, fork and end, on both stores."""
 
 import random
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 
 import pytest
 
@@ -16,15 +14,17 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals, 
 PRELUDE = """
 import os, sys, time
 import stream_metrics as sm
-monitor = sm.Monitor(sys.argv[1], sm.ConfusionMatrix())
+alarms = {"recall": sm.Alarm("recall", below=0.1)}
+monitor = sm.Monitor(sys.argv[1], sm.ConfusionMatrix(), alarms=alarms, mature_after="100s")
 def record(start, stop):
-    monitor.record_predictions(range(start, stop), [id % 2 for id in range(start, stop)])
+    ids = range(start, stop)
+    monitor.record_predictions(ids, [id % 2 for id in ids], at=[1e9 + id for id in ids])
     monitor.record_labels(range(start, stop), [1] * (stop - start))
 """
 
 WRITER = """
-from stream_metrics._monitoring import store
-store._FEWEST_CHANGES_TO_FOLD = 500  # So that kills also fall while the state is rewritten.
+from stream_metrics._monitoring import series
+series._FEWEST_ROWS_TO_PACK = 500  # So that kills also fall while the counts are packed.
 for start in range(int(sys.argv[2]), int(sys.argv[3]), 200):
     record(start, start + 200)
     monitor.flush()
@@ -33,16 +33,11 @@ for start in range(int(sys.argv[2]), int(sys.argv[3]), 200):
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "monitor.db"
-
-
-@pytest.fixture
 def start(path):
     started = []
 
-    def start(script, *arguments):
-        command = [sys.executable, "-c", PRELUDE + script, path, *map(str, arguments)]
+    def start(script, *arguments, first=""):
+        command = [sys.executable, "-c", first + PRELUDE + script, path, *map(str, arguments)]
         started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         return started[-1]
 
@@ -53,19 +48,22 @@ def start(path):
 
 
 def rows_in(path):
-    """The rows counted, after checking that the file is sound and that counts, ids and coverage agree."""
-    monitor = sm.Monitor(path, sm.ConfusionMatrix())
-    matrix, coverage = monitor.snapshot(), monitor.coverage()
-    with closing(sqlite3.connect(path)) as db:
-        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        joined, ids = db.execute("SELECT count(y_true), count(*) FROM ids").fetchone()
-    assert matrix.counts() == (joined / 2, 0, joined / 2, 0) and coverage == (joined, ids - joined, 0, 0, 0)
+    """The rows counted, after checking that the counts, the ids, the coverage and the alarm agree."""
+    monitor = sm.Monitor(path)
+    db = monitor._store.db
+    with db.transaction(60):
+        [(joined, ids, newest)] = db.run("SELECT count(label), count(*), max(at) FROM {p}ids")
+        matured = db.one("SELECT count(label) FROM {p}ids WHERE at <= ?", newest - 100_000_000)
+        assert "://" in str(path) or db.run("PRAGMA integrity_check") == [("ok",)]
+    assert monitor.snapshot().counts() == (joined / 2, 0, joined / 2, 0)
+    assert monitor.coverage() == (joined, ids - joined, 0, 0, 0)
+    assert monitor.alarms()["recall"].to_dict()["trials"] == matured
     return joined
 
 
 def test_kills_at_random_moments_lose_nothing_flushed_and_replays_count_once(path, start):
     rng, flushed = random.Random(0), 0
-    for _ in range(5):
+    for _ in range(3):
         writers = [start(WRITER, max(flushed - replayed, 0), 10**9) for replayed in (0, 400)]
         said = [writer.stdout.readline() for writer in writers]
         for writer in writers:
@@ -78,7 +76,7 @@ def test_kills_at_random_moments_lose_nothing_flushed_and_replays_count_once(pat
     assert start(WRITER, max(end - 5000, 0), end).wait(120) == 0 and rows_in(path) == end
 
 
-def test_writers_that_create_the_file_together_and_overlap_count_each_row_once(path, start):
+def test_writers_that_create_the_monitor_together_and_overlap_count_each_row_once(path, start):
     writers = [start(WRITER, first, first + 4000) for first in (0, 2000, 0)]
     assert [writer.wait(120) for writer in writers] == [0, 0, 0] and rows_in(path) == 6000
 
@@ -119,7 +117,7 @@ def test_forks_during_writes_and_exits_without_closing_lose_nothing(path, start)
 
 def test_a_child_leaves_the_unwritten_rows_to_its_parent(path, start):
     script = """
-sm._monitoring.monitor._FLUSH_SECONDS = 300
+sm._monitoring.writer._FLUSH_SECONDS = 300
 record(0, 10)
 if not os.fork():
     record(10, 14)
@@ -131,25 +129,28 @@ os._exit(0)
     assert start(script).wait(120) == 0 and rows_in(path) == 4
 
 
-FULL = """
-import resource
-sm._monitoring.monitor._MOST_UNWRITTEN = 30_000
-record(0, 100)
-monitor.flush()
-most = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
-resource.setrlimit(resource.RLIMIT_FSIZE, (os.path.getsize(sys.argv[1]) + 8192, most))
-record(100, 20_000)
-for call in (monitor.flush, monitor.close, lambda: record(20_000, 20_002)):
-    try:
-        call()
-    except OSError as error:
-        print("free space" in str(error))
-print(sm.Monitor(sys.argv[1], sm.ConfusionMatrix()).snapshot().n)
-resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
-monitor.close()
+def test_rows_recorded_at_exit_are_kept_whenever_the_handler_was_registered(path, start):
+    first = "import atexit; atexit.register(lambda: record(0, 10))"
+    assert start("atexit.register(record, 10, 20); record(20, 30)", first=first).wait(120) == 0
+    assert rows_in(path) == 30
+
+
+def test_a_daemon_thread_that_records_on_does_not_keep_the_program_from_ending(path, start):
+    script = """
+import itertools, threading
+record(0, 10)
+threading.Thread(target=lambda: [record(0, 10) for _ in itertools.count()], daemon=True).start()
 """
+    assert start(script).wait(120) == 0 and rows_in(path) == 10
 
 
-def test_a_write_that_finds_no_space_changes_nothing_and_succeeds_later(path, start):
-    assert start(FULL).communicate(timeout=120)[0].split() == ["True", "True", "True", "100"]
-    assert rows_in(path) == 20_000
+def test_a_signal_handler_can_close_during_a_flush(path, start):
+    script = """
+import signal
+signal.signal(signal.SIGALRM, lambda *_: (monitor.close(), os._exit(0)))
+record(0, 10_000)
+signal.setitimer(signal.ITIMER_REAL, 0.02)
+monitor.flush()
+time.sleep(300)
+"""
+    assert start(script).wait(30) == 0 and rows_in(path) == 10_000

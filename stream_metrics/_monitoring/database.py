@@ -1,0 +1,147 @@
+"""What a monitor asks of SQLite and of PostgreSQL. The rules are in join.py, and are the same for both."""
+
+import hashlib
+import json
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+from .._errors import quoted
+from .ids import Id
+from .join import Held
+from .location import Location, shown
+
+VERSION = 2
+HELD = "at, keys, prediction, label, era, unfed"
+_IDS_AT_ONCE = 4000  # With seven values each, they are within SQLite's 32,766 parameters.
+
+
+class Busy(Exception):
+    """A transaction could not begin just now. It carries a value that changes as other writers get on."""
+
+
+class Database(ABC):
+    """One monitor's tables, used by one thread at a time. In a query, {p} begins their names."""
+
+    _types: ClassVar[dict[str, str]]
+    _json_rows: ClassVar[str]
+
+    def __init__(self, location: Location, name: str | None) -> None:
+        if name is not None and not (isinstance(name, str) and name):
+            raise TypeError(f'name is {quoted(name)}; give text, such as "fraud".')
+        self.name, self.shown = name, shown(location, name)
+        self._prefix = f"sm_{_as_identifier(name or 'default')}_"
+        self._waiting_since: float | None = None
+
+    @abstractmethod
+    def _begun(self, write: bool) -> AbstractContextManager[None]:
+        """A transaction, or Busy within a moment. It commits unless an error ends it."""
+
+    @abstractmethod
+    def _execute(self, query: str, values: Sequence[Any]) -> list[Any]: ...
+
+    @abstractmethod
+    def _look_up(self, ids: Sequence[Id]) -> list[list[Any]]:
+        """For each id that is held, its place among `ids` and then its columns."""
+
+    @abstractmethod
+    def _upsert(self, rows: Sequence[tuple[Id, Held]], on_conflict: str) -> None: ...
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """Whether this monitor's tables do."""
+
+    @abstractmethod
+    def rest(self, for_good: bool = False) -> None:
+        """Let go of the store, as nothing more is to be done for now."""
+
+    def is_version_1(self) -> bool:
+        return False
+
+    def stuck_for(self) -> float:
+        """The seconds for which the store has been awaited with no sign of progress. Any thread may ask."""
+        since = self._waiting_since
+        return 0 if since is None else time.monotonic() - since
+
+    @contextmanager
+    def transaction(self, patience: float, *, write: bool = False) -> Iterator[None]:
+        """Writers take turns, and a reader sees one moment. OSError if stuck for `patience` seconds."""
+        self._waiting_since, progress = time.monotonic(), None
+        try:
+            with ExitStack() as stack:
+                while True:
+                    try:
+                        stack.enter_context(self._begun(write))
+                        break
+                    except Busy as busy:
+                        if progress not in (None, busy.args):
+                            self._waiting_since = time.monotonic()
+                        if self.stuck_for() > patience:
+                            raise self.unusable(f"it has been locked for {patience:g} s") from None
+                        progress = busy.args
+                        time.sleep(0.005)
+                self._waiting_since = None
+                yield
+                self._waiting_since = time.monotonic()
+        finally:
+            self._waiting_since = None
+
+    @abstractmethod
+    def unusable(self, cause: object) -> OSError: ...
+
+    def check_version(self, version: int) -> None:
+        if version > VERSION:
+            raise ValueError(
+                f"{self.shown} has schema version {version}, and this release reads up to {VERSION}; "
+                "upgrade stream_metrics."
+            )
+
+    def run(self, query: str, *values: Any) -> list[Any]:
+        self._waiting_since = time.monotonic()
+        rows = self._execute(query.replace("{p}", self._prefix), values)
+        self._waiting_since = None
+        return rows
+
+    def one(self, query: str, *values: Any) -> Any:
+        return next((row[0] for row in self.run(query, *values)), None)
+
+    def many(self, columns: str, source: str, *values: Any) -> list[list[Any]]:
+        """Rows in no order, sent as one value: a thread that fetches each waits for the GIL after each."""
+        return list(
+            json.loads(self.one(f"SELECT {self._json_rows.format(columns)} FROM {source}", *values) or "[]")
+        )
+
+    def create(self) -> None:
+        schema = re.sub("--.*", "", Path(__file__).with_name("schema.sql").read_text("utf-8"))
+        for statement in schema.format(p=self._prefix, **self._types).split(";")[:-1]:
+            self.run(statement)
+
+    def document(self, name: str) -> Any:
+        return json.loads(self.one("SELECT body FROM {p}documents WHERE name = ?", name) or "")
+
+    def put_document(self, name: str, body: object) -> None:
+        upsert = (
+            "INSERT INTO {p}documents VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET body = excluded.body"
+        )
+        self.run(upsert, name, json.dumps(body, separators=(",", ":")))
+
+    def held(self, ids: Sequence[Id]) -> dict[Id, Held]:
+        return {part[place]: Held(*row) for part in _parts(ids) for place, *row in self._look_up(part)}
+
+    def hold(self, rows: Mapping[Id, Held]) -> None:
+        changes = ", ".join(f"{column} = excluded.{column}" for column in HELD.split(", "))
+        for part in _parts(list(rows.items())):
+            self._upsert(part, f"ON CONFLICT (id) DO UPDATE SET {changes}")
+
+
+def _parts(rows: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (rows[start : start + _IDS_AT_ONCE] for start in range(0, len(rows), _IDS_AT_ONCE))
+
+
+def _as_identifier(name: str) -> str:
+    plain = re.sub("[^a-z0-9]", "_", name.lower())[:24]
+    return plain if plain == name else f"{plain}_{hashlib.sha256(ascii(name).encode()).hexdigest()[:12]}"

@@ -1,0 +1,170 @@
+"""The stored counts: an accumulator packed now and then, and a log of the rows that have changed since.
+
+A write appends to the log, and a reader applies what is new to the accumulator that it kept.
+
+Rows lie in piles, such that those of one pile can always be counted together: text apart from numbers, and
+0 apart from -1. A reading takes the largest pile and every other that can go with it. So a stray label sets
+aside its own row alone, whether it came first or last. An era parts the piles further: a new one begins
+when counts were packed under a clock that ran ahead, so that those need not hold the window in the future.
+"""
+
+import json
+import logging
+import secrets
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+from .._state.accumulator import Accumulator
+from .ledger import EARLIEST, Ledger, Packing
+from .shape import Shape
+
+if TYPE_CHECKING:
+    from .database import Database
+
+JOINED, SERVED = "joined", "served"
+MIGRATED_ERA = -1
+
+_FEWEST_ROWS_TO_PACK = 10_000
+_BYTES_A_ROW = 200  # Packing waits until it writes no more than this for each row logged.
+_ROWS_AN_ENTRY = 10  # what an entry of the log costs a reader, besides its rows
+
+
+def pile_of(era: int, label: str, prediction: str) -> str:
+    """From the JSON of a joined row. Version 1 counted all its rows together."""
+    if era == MIGRATED_ERA:
+        return "migrated"
+    if label in ("0", "-1"):
+        return f"{era} {label}"
+    return pile_of_prediction(era, prediction if label == "[]" else label)
+
+
+def pile_of_prediction(era: int, text: str) -> str:
+    return f"{era} text" if '"' in text else f"{era} empty" if text == "[]" else f"{era} numbers"
+
+
+class _Pile:
+    def __init__(self, counts: Accumulator) -> None:
+        self.counts, self.newest, self.refused = counts, EARLIEST, 0
+        # Logged rows that are not applied yet: new ones, and those whose time is still to come.
+        self.rows: dict[str, list[list[Any]]] = {"added": [], "removed": []}
+
+
+class Series:
+    """The joined rows, or all the predictions served, as this process last read them."""
+
+    def __init__(self, name: str, shape: Shape) -> None:
+        self._name, self._shape = name, shape
+        self._template = shape.template if name == JOINED else shape.predictions
+        self._token, self._serial, self._applied_to = "", 0, EARLIEST
+        self._piles: dict[str, _Pile] = {}
+        self._logged_refused = 0
+
+    def log(self, db: "Database", ledger: Ledger, kind: str, piles: dict[str, list[str]]) -> None:
+        """Append rows, each the JSON of its time, keys, prediction and, if it is joined, label."""
+        for pile, rows in piles.items():
+            self.append(db, ledger, pile, kind, f"[{','.join(rows)}]".encode())
+            self._packing(ledger)["rows_since"] += len(rows) + _ROWS_AN_ENTRY
+
+    def append(
+        self,
+        db: "Database",
+        ledger: Ledger,
+        pile: str,
+        kind: str,
+        data: bytes,
+        newest: int = 0,
+        refused: int = 0,
+    ) -> None:
+        ledger.serial += 1
+        entry = ledger.serial, self._name, pile, kind, newest, refused, data
+        db.run("INSERT INTO {p}counts VALUES (?, ?, ?, ?, ?, ?, ?)", *entry)
+
+    def is_worth_packing(self, ledger: Ledger) -> bool:
+        packing = self._packing(ledger)
+        return packing["rows_since"] > max(_FEWEST_ROWS_TO_PACK, packing["bytes"] / _BYTES_A_ROW)
+
+    def pack(self, db: "Database", ledger: Ledger, advanced_to: int | None = None) -> None:
+        """Rewrite the log as counts. Call it on a Series of its own, since the write may yet fail."""
+        self.fetch(db, ledger, ledger.clock)
+        self._apply(ledger.clock)
+        db.run("DELETE FROM {p}counts WHERE series = ?", self._name)
+        packing = ledger.series[self._name] = _new_packing()
+        for name, pile in self._piles.items():
+            if advanced_to is not None:
+                pile.counts._advance(advanced_to)
+            data = self._shape.packed(pile.counts)
+            self.append(db, ledger, name, "packed", data, pile.newest, pile.refused)
+            packing["bytes"] += len(data)
+            if name.startswith(f"{ledger.era} "):
+                packing["newest"] = max(packing["newest"], pile.newest)
+            for kind, rows in pile.rows.items():
+                if rows:
+                    self.append(db, ledger, name, kind, json.dumps(rows).encode())
+
+    def fetch(self, db: "Database", ledger: Ledger, now: int) -> None:
+        """Take what has been logged since the last time. Counting it can wait until the transaction ends."""
+        token, self._token = self._token, ""  # If this fails halfway, the next starts over.
+        current = self._packing(ledger)["token"]
+        if token != current or ledger.serial < self._serial or self._applied_to > self._shape.latest(now):
+            self._serial, self._applied_to = 0, EARLIEST
+            self._piles = defaultdict(lambda: _Pile(self._shape.lenient(self._template)))
+        new = "SELECT pile, kind, newest, refused, data FROM {p}counts WHERE serial > ? AND series = ?"
+        for name, kind, newest, refused, data in db.run(f"{new} ORDER BY serial", self._serial, self._name):
+            pile = self._piles[name]
+            if kind == "packed":
+                self._shape.add_packed(pile.counts, data)
+                pile.newest, pile.refused = newest, refused
+            else:
+                pile.rows[kind] += json.loads(data)
+        self._token, self._serial = current, ledger.serial
+
+    def total(self, now: int) -> tuple[Any, int]:
+        """A new accumulator with what was fetched, and the number of rows set aside."""
+        self._apply(now)
+        current = {name: pile for name, pile in self._piles.items() if pile.newest <= self._shape.latest(now)}
+        total, refused = self._template.empty(), sum(pile.refused for pile in current.values())
+        for _, pile in sorted(current.items(), key=lambda item: (-item[1].counts._rows, item[0])):
+            try:
+                self._shape.add_counts(total, pile.counts)
+            except ValueError:
+                refused += pile.counts._rows
+        if refused > self._logged_refused and self._name == JOINED:
+            logging.getLogger("stream_metrics").warning(
+                "%s joined rows are set aside, since their labels cannot go with the rest, as when text "
+                "meets numbers; record their labels again, in the type of the predictions.",
+                f"{refused:,}",
+            )
+        self._logged_refused = refused
+        return total, refused
+
+    def _apply(self, now: int) -> None:
+        token, self._token, latest = self._token, "", self._shape.latest(now)
+        for pile in self._piles.values():
+            added, removed = ([row for row in rows if row[0] <= latest] for rows in pile.rows.values())
+            pile.rows = {kind: [row for row in rows if row[0] > latest] for kind, rows in pile.rows.items()}
+            if added:
+                newest = max(row[0] for row in added)
+                pile.newest, self._applied_to = max(pile.newest, newest), max(self._applied_to, newest)
+                pile.refused += self._add(pile.counts, added)
+            # A correction is in before the row that it replaces is out, so no step or bin is left empty.
+            for row in removed:
+                try:
+                    self._shape.remove_row(pile.counts, row)
+                except ValueError:
+                    pile.refused = max(pile.refused - 1, 0)
+        self._token = token
+
+    def _add(self, counts: Accumulator, rows: list[list[Any]]) -> int:
+        """Count the rows that can be, and say how many cannot, such as a label "1" with a prediction 1."""
+        try:
+            self._shape.add_rows(counts, rows)
+        except ValueError:
+            return sum(not self._shape.try_row(counts, row) for row in rows)
+        return 0
+
+    def _packing(self, ledger: Ledger) -> Packing:
+        return ledger.series.setdefault(self._name, _new_packing())
+
+
+def _new_packing() -> Packing:
+    return Packing(token=secrets.token_hex(8), bytes=0, newest=EARLIEST, rows_since=0)
