@@ -1,6 +1,5 @@
 """Blocks become counts. Every row is counted, skipped with a reason, or refused with its line."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,53 +8,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import stream_metrics as sm
-
-from .._errors import BadRow, listed, quoted
+from .._errors import quoted
 from .._logs import spelling
 from .._logs.blocks import Block
 from .._logs.layouts import Faults
 from .._logs.query import Groups
 from .._logs.rows import Rows
-from .._logs.settings import Settings
+from .._logs.settings import Settings, kind
 from .._reporting.safe import counted
-from .states import halves, with_text_labels
+from .doubts import ScoreOrder, about_labels, about_slices
+from .models import Taken, model_for
+from .states import with_text_labels
+from .terminal import explained
 
 MOST_LABELS = 200_000
 MOST_GROUPS = 100_000
-_SCORES_ADVICE = re.compile(r"ScoreHistogram\(pos_label=.*")
 
 
 class FoundText(Exception):
     """A label is no number, so those that were counted as numbers must be read again as text."""
 
 
-def _empty_state(settings: Settings, as_text: bool) -> Any:
-    made = []
-    for column, kind in ((settings.pred, sm.ConfusionMatrix), (settings.score, sm.ScoreHistogram)):
-        if column is not None:
-            half: Any = kind(
-                pos_label=spelling.positive(settings.pos_label, as_text, settings.ignore_case), missing="skip"
-            )
-            if settings.by:
-                by = settings.by[0] if len(settings.by) == 1 else tuple(settings.by)
-                half = sm.Sliced(half, by=by, max_slices=settings.max_slices)
-            if settings.every:
-                half = sm.TimeWindow(half, span=settings.window, step=settings.every)
-            made.append(half)
-    return sm.Evaluation(*made) if len(made) == 2 else made[0]
-
-
 class LogCounter:
-    """As `report` counts; `watch` overrides the three methods that follow the constructor."""
+    """As `report` counts; `watch` overrides the four methods that follow the constructor."""
 
     def __init__(self, settings: Settings, as_text: bool = False) -> None:
-        self.settings = settings
-        self.as_text = as_text or settings.text_labels or not spelling.is_whole(settings.pos_label or "0")
-        self.state = _empty_state(settings, self.as_text)
+        self.settings, self.model = settings, model_for(settings)
+        self.as_text = as_text or self.model.starts_as_text()
+        self.state = self.model.empty(self.as_text)
         self.remarks: Counter[str] = Counter()
+        self.skipped_for_no_answer = 0
         self._spellings: dict[str, set[str]] = {"truth": set(), "pred": set()}
+        self._keys: dict[str, set[str]] = {role: set() for role in settings.roles("by")}
         self._steps: set[tuple[Any, ...]] = set()
+        self._order = ScoreOrder(settings)
 
     def refuse(self, message: str) -> None:
         raise ValueError(message)
@@ -63,12 +49,16 @@ class LogCounter:
     def needs_text(self, rows: Rows) -> bool:
         """Whether to take the labels as text from here on, asked while they are still numbers."""
         found = rows.with_text().any()
-        if found and (self._spellings["truth"] or self.remarks):
+        if found and (any(self._spellings.values()) or self.remarks):
             raise FoundText
         return bool(found)
 
-    def counted(self, truth: Any, pred: Any) -> None:
-        """Called with the labels of the groups that were just counted."""
+    def apply(self, add: Callable[[Any], None]) -> None:
+        """`add` counts some rows into the state that it is given, all or none."""
+        add(self.state)
+
+    def counted(self, taken: Taken) -> None:
+        """Called with the rows that were just counted."""
 
     def count(self, block: Block, grouped: Callable[[], Groups] | None) -> None:
         """Count the block's groups at once; failing that, close in on the lines that are at fault."""
@@ -85,12 +75,12 @@ class LogCounter:
 
     def _add(self, groups: Groups, block: Block | None, faults: Faults) -> None:
         """Without a block in which to place it, a fault raises ValueError and nothing is counted."""
-        rows = Rows(groups, self.settings, self.as_text)
-        may_be_text = self.settings.pos_label is not None or not self.settings.score
-        if not self.as_text and may_be_text and self.needs_text(rows):
+        rows = self.model.reader(groups, self.settings, self.as_text)
+        if not self.as_text and self.model.may_be_text and self.needs_text(rows):
             self.as_text, self.state = True, with_text_labels(self.state)
-            rows = Rows(groups, self.settings, self.as_text)
+            rows = self.model.reader(groups, self.settings, self.as_text)
         columns = rows.convert()
+        self.state = self.model.prepared(self.state, rows)
 
         def refuse(line: int, reason: str) -> None:
             if block is None:
@@ -103,57 +93,43 @@ class LogCounter:
         while pending:
             chosen = pending.pop()
             try:
-                self._update(rows, {role: column[chosen] for role, column in columns.items()}, chosen)
+                self._update(Taken(rows, columns, chosen))
             except ValueError as error:
                 if block is None or len(chosen) == 1:
-                    reason = error.reason if isinstance(error, BadRow) else str(error)
-                    refuse(groups["line"][chosen[0]], _SCORES_ADVICE.sub("--pos-label.", reason))
+                    refuse(groups["line"][chosen[0]], explained(error))
                 else:
                     pending += reversed(np.array_split(chosen, 2))
         self.remarks.update(rows.remarks)
+        self.skipped_for_no_answer += rows.skipped_for_no_answer
 
-    def _update(self, rows: Rows, columns: dict[str, Any], chosen: NDArray[np.intp]) -> None:
+    def _update(self, taken: Taken) -> None:
         """Count these groups, all or none."""
-        settings, repeats, skipped = self.settings, rows.repeats[chosen], rows.skipped[chosen]
-        spellings = {role: set(rows.texts[role][chosen[~skipped]].distinct()[1]) for role in rows.label_roles}
-        steps = self._check_limits(rows, spellings, chosen)
-
-        def keys(each: Any) -> dict[str, Any]:
-            by = {name: columns[f"by{i}"][each] for i, name in enumerate(settings.by)}
-            return ({"by": by} if by else {}) | ({"at": columns["moment"][each]} if settings.time else {})
-
-        if settings.score or settings.weight:
-            each = np.repeat(np.arange(len(chosen), dtype=np.int32), repeats)
-            truth, stand_in = columns["truth"][each], skipped[each]
-            scores, weights = (
-                np.where(stand_in, 1.0, np.concatenate(columns[role])) if role in columns else None
-                for role in ("score", "weight")
-            )
-            # Scores go first: the matrix refuses no row that they take, so both count it or neither does.
-            if settings.score:
-                halves(self.state)[-1].update_many(truth, scores, weights, **keys(each))
-        if settings.pred and settings.weight:
-            halves(self.state)[0].update_many(truth, columns["pred"][each], weights, **keys(each))
-        elif settings.pred:
-            halves(self.state)[0]._add_repeated(
-                columns["truth"], columns["pred"], repeats, **keys(slice(None))
-            )
+        rows, chosen = taken.rows, taken.chosen
+        spellings = {role: set(rows.spellings(role, chosen)) for role in rows.label_roles}
+        self._check_classes(spellings)
+        steps = self._new_steps(rows, chosen)
+        self.apply(lambda state: self.model.count(state, taken))
         self._steps |= steps
         for role, texts in spellings.items():
-            self._spellings[role] |= texts
-        if settings.pred:
-            self.counted(columns["truth"][~skipped], columns["pred"][~skipped])
+            self._spellings[kind(role)] |= texts
+        for role, keys in self._keys.items():
+            keys.update(rows.texts[role][chosen].distinct()[1] if len(keys) < MOST_LABELS else ())
+        self._order.see(taken)
+        self.counted(taken)
 
-    def _check_limits(self, rows: Rows, spellings: dict[str, set[str]], chosen: Any) -> set[tuple[Any, ...]]:
-        """Returns the new pairs of a step and a slice."""
+    def _check_classes(self, spellings: dict[str, set[str]]) -> None:
         for role, texts in spellings.items():
-            if len(self._spellings[role]) + len(texts - self._spellings[role]) > MOST_LABELS:
+            known = self._spellings[kind(role)]
+            if len(known) + len(texts - known) > MOST_LABELS:
                 name = quoted(self.settings.columns[role])
                 raise ValueError(f"{name} has more than {MOST_LABELS:,} classes. Is it a column of ids?")
+
+    def _new_steps(self, rows: Rows, chosen: NDArray[np.intp]) -> set[tuple[Any, ...]]:
+        """The new pairs of a step and a slice."""
         if not self.settings.time or self.settings.window:
             return set()
-        slices = [rows.texts[f"by{i}"][chosen].tolist() for i in range(len(self.settings.by))]
-        steps = set(zip(rows.groups["step"][chosen].tolist(), *slices, strict=True)) - self._steps
+        slices = [rows.texts[role][chosen].tolist() for role in self._keys]
+        steps = set(zip(rows.groups["grain"][chosen].tolist(), *slices, strict=True)) - self._steps
         if len(self._steps) + len(steps) > MOST_GROUPS:
             raise ValueError(
                 f"there are more than {MOST_GROUPS:,} steps times slices; give a longer --every."
@@ -161,24 +137,19 @@ class LogCounter:
         return steps
 
     def left_out(self) -> list[str]:
-        return [f"{counted(rows, 'row')} {remark}." for remark, rows in sorted(self.remarks.items())]
+        notes = [f"{counted(rows, 'row')} {remark}." for remark, rows in sorted(self.remarks.items())]
+        if self.skipped_for_no_answer and self.settings.unanswered is None and self.settings.predicts:
+            notes.append(
+                f"The metrics leave out {counted(self.skipped_for_no_answer, 'row')} that the model did not "
+                "answer. To count such rows as misses, pass --unanswered wrong."
+            )
+        return notes
 
     def doubts(self) -> Iterator[str]:
         """What looks like a slip, although it can be read."""
         truths, predicted = self._spellings.values()
-        if self.settings.text_labels:
-            return
-        spellings = sorted(truths | predicted)
-        if not self.as_text:
-            if padded := [text for text in spellings if len(text) > 1 and text[0] == "0" and text.isdigit()]:
-                yield f"Labels like {quoted(padded[0])} were read as numbers. For codes, use --text-labels."
-            return
-        words = list(filter(spelling.is_text, spellings))
-        if words and 2 * len(words) <= len(spellings):
-            yield f"All labels were read as text, because of {listed(words)}. --missing skips such rows."
-        labels = sorted({text.lower() for text in spellings}) if self.settings.ignore_case else spellings
-        if remark := spelling.remark_on_alike(labels):
-            yield remark
-        elif predicted and {*map(str.lower, truths)}.isdisjoint(map(str.lower, predicted)):
-            examples = [listed(sorted(labels), 3) for labels in (predicted, truths)]
-            yield f"No predicted label ({examples[0]}) is a true one ({examples[1]})."
+        yield from about_labels(truths, predicted, self.settings, self.as_text)
+        yield from about_slices({self.settings.columns[role]: keys for role, keys in self._keys.items()})
+        labels = {spelling.named(text, self.as_text, self.settings.ignore_case) for text in truths}
+        yield from self.model.doubts(self.state, labels)
+        yield from self._order.doubts()

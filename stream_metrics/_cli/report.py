@@ -3,40 +3,76 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
 
-from .._logs.blocks import Block, read_log
+from .._logs.blocks import Block
+from .._logs.columns import NoColumn
+from .._logs.files import read_log
 from .._logs.query import Groups, database
 from .._logs.settings import Settings
+from .._reporting.safe import counted
 from .counter import FoundText, LogCounter
-from .states import check_distinct
 from .terminal import note
 
 _THREADS = min(os.cpu_count() or 1, 4)  # Each holds a block, so more would cost memory.
 
 
-def count_logs(paths: Sequence[str], settings: Settings) -> Any:
-    check_distinct(paths)
-    database()
+def count_logs(paths: Sequence[str], settings: Settings) -> LogCounter:
+    notes: list[str] = []
+
+    def blocks() -> Iterator[Block]:
+        notes.clear()
+        with _progress(paths) as advance:
+            for path in paths:
+                yield from read_log(path, settings, notes.append, advance)
+
     try:
-        counter, notes = _count(paths, LogCounter(settings))
-    except FoundText:
-        if not all(path != "-" and os.path.isfile(path) for path in paths):
-            raise ValueError(
-                "A label that is text came after labels that were counted as numbers, and a pipe cannot be "
-                "read again. Pass --text-labels, or list the stray value with --missing."
-            ) from None
-        counter, notes = _count(paths, LogCounter(settings, as_text=True))
+        counter = _count(blocks, settings, all(path != "-" and os.path.isfile(path) for path in paths))
+    except NoColumn as error:
+        hint = " If the labels are in a log of their own, name it as --truth-from." * (len(paths) > 1)
+        raise ValueError(f"{error}{hint}") from None
+    _tell(notes, counter)
+    return counter
+
+
+def count_joined(
+    paths: Sequence[str], label_paths: Sequence[str], settings: Settings
+) -> tuple[LogCounter, dict[str, int]]:
+    """Also returns the join's coverage."""
+    from .._logs.join import joining
+
+    with joining(settings) as join:
+        with _progress([*paths, *label_paths]) as advance:
+            join.read(paths, label_paths, note, advance)
+        counter = _count(join.blocks, settings, can_reread=True)
+    notes = []
+    if (unmatched := join.coverage["unmatched"]) and settings.unanswered is None:
+        notes.append(f"No prediction has the id of {counted(unmatched, 'label')}; see --unanswered.")
+    _tell(notes, counter)
+    return counter, join.coverage
+
+
+def _tell(notes: list[str], counter: LogCounter) -> None:
     for text in (*notes, *counter.left_out(), *counter.doubts()):
         note(text)
-    return counter.state
 
 
-def _count(paths: Sequence[str], counter: LogCounter) -> tuple[LogCounter, list[str]]:
-    notes: list[str] = []
+def _count(blocks: Callable[[], Iterable[Block]], settings: Settings, can_reread: bool) -> LogCounter:
+    database()
+    try:
+        return _fed(LogCounter(settings), blocks())
+    except FoundText:
+        if not can_reread:
+            raise ValueError(
+                "A label that is text came after labels that were counted as numbers, and a pipe cannot be "
+                "read again. Pass --text-labels, name each --class, or list the stray value with --missing."
+            ) from None
+    return _fed(LogCounter(settings, as_text=True), blocks())
+
+
+def _fed(counter: LogCounter, blocks: Iterable[Block]) -> LogCounter:
     ahead: deque[tuple[Block, Future[Groups]]] = deque()
 
     def count_until(left: int) -> None:
@@ -44,13 +80,12 @@ def _count(paths: Sequence[str], counter: LogCounter) -> tuple[LogCounter, list[
             block, future = ahead.popleft()
             counter.count(block, future.result)
 
-    with ThreadPoolExecutor(_THREADS) as pool, _progress(paths) as advance:
-        for path in paths:
-            for block in read_log(path, counter.settings, notes.append, advance):
-                ahead.append((block, pool.submit(block.grouped)))
-                count_until(_THREADS)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for block in blocks:
+            ahead.append((block, pool.submit(block.grouped)))
+            count_until(_THREADS)
         count_until(0)
-    return counter, notes
+    return counter
 
 
 @contextmanager

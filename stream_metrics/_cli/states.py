@@ -3,18 +3,22 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import stream_metrics as sm
 
 from .._errors import listed, quoted
+from .._inputs.labels import Label
 from .._logs import spelling
 from .._state.mergeable import Mergeable
-from .terminal import note
+from .terminal import explained, note
 
 CHECKPOINT_VERSION = 1
-_ALIKE = "report every shard with the same options"
+_BACKUP = re.compile(r"(.+?)(\.[0-9]+)?\.bak")
 
 
 def check_distinct(paths: Sequence[str]) -> None:
@@ -36,6 +40,45 @@ def check_target(option: str, path: str | None, logs: list[str]) -> None:
         raise ValueError(f"{option} is {path}; name a file in a folder that exists.")
     if os.path.exists(path) and any(os.path.exists(log) and os.path.samefile(log, path) for log in logs):
         raise ValueError(f"{option} is {path}, which is the log itself; name another file.")
+
+
+def check_is_no_log(path: str, logs: Sequence[str]) -> None:
+    """In `--save *.csv`, the shell hands the first log to the option."""
+    named_alike = os.path.splitext(path)[1] in {os.path.splitext(log)[1] for log in logs if log != "-"}
+    if named_alike and os.path.isfile(path) and os.path.getsize(path) and not looks_like_state(path):
+        raise ValueError(f"--save would overwrite {path}, which looks like a log; name another file.")
+
+
+def without_backups(paths: Sequence[str], output: str | None = None) -> list[str]:
+    """A pattern such as `*` also finds what `merge` kept of a file that it replaced."""
+    present = {os.path.realpath(path) for path in (*paths, output) if path}
+    backups = [
+        path
+        for path in paths
+        if (name := _BACKUP.fullmatch(path))
+        and present & {os.path.realpath(name[1]), os.path.realpath(path.removesuffix(".bak"))}
+    ]
+    if backups and len(backups) < len(paths):
+        note(f"Left out {listed(backups, 3)}, as merge's backup. To count one, give it another name.")
+        return [path for path in paths if path not in backups]
+    return list(paths)
+
+
+def save_sum(state: Any, output: str, inputs: Sequence[str]) -> None:
+    """In `-o *.json`, the shell hands the first shard to the option, so what is there is kept."""
+    is_other = os.path.isfile(output) and not any(os.path.samefile(output, path) for path in inputs)
+    if not is_other or not os.path.getsize(output):
+        return sm.save(state, output)
+    backup = f"{output}.bak"
+    if looks_like_state(output):
+        with suppress(ValueError):
+            if sm.load(output) == state:
+                return None
+    if os.path.lexists(backup):
+        os.rename(backup, next(name for i in count(1) if not os.path.lexists(name := f"{output}.{i}.bak")))
+    shutil.copy2(output, backup)
+    sm.save(state, output)
+    return note(f"{output} was not among the inputs, so what it held is kept as {backup}.")
 
 
 def merge_files(paths: Sequence[str]) -> Any:
@@ -116,8 +159,7 @@ def _merge(first_path: str, total: Any, path: str, state: Any) -> None:
     try:
         total.merge(state)
     except (TypeError, ValueError) as error:
-        cause = str(error).replace("build every shard from one template with empty()", _ALIKE)
-        raise ValueError(f"{path} does not fit {first_path}. {cause}") from None
+        raise ValueError(f"{path} does not fit {first_path}. {explained(error)}") from None
 
 
 def halves(state: Any) -> list[Any]:
@@ -139,12 +181,16 @@ def has_text_labels(state: Any) -> bool:
 
 
 def with_text_labels(state: Any) -> Any:
+    return relabelled(state, str)
+
+
+def relabelled(state: Any, rename: Callable[[Any], Label]) -> Any:
     def respelt(value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
             return {name: respelt(inner, name) for name, inner in value.items()}
         if isinstance(value, list):
             return [respelt(inner, key) for inner in value]
-        return str(value) if key in ("labels", "pos_label") and value is not None else value
+        return rename(value) if key in ("labels", "pos_label") and value is not None else value
 
     # Not through from_dict, which expects the labels in order: as text, 10 comes before 2.
     twin = sm.from_dict(respelt(state.empty().to_dict()), missing="skip")

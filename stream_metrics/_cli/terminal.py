@@ -1,20 +1,31 @@
 """Notes and errors, which go to standard error."""
 
-import re
 import sys
 
+from .._errors import Advised, BadRow
 from .._reporting.safe import printable
 
 BAD_INPUT, NOT_MET = 2, 3  # Exit codes. The second is for a fired alarm or a failed requirement.
 
+# The library's remedies speak of its arguments. These are the command's, by argument.
+_REMEDIES = {
+    "pos_label": "name the positive class with --pos-label",
+    "max_slices": "slice by something coarser, or raise --max-slices",
+    "max_future": "check the clock, the --tz and the --time-format (numbers are epoch seconds)",
+    "template": "report every shard with the same options",
+    "labels": "correct it, or add it as a --class",
+    "false_alarm": "give --false-alarm a number between 0 and 1",
+}
+
+
+def explained(error: BaseException | str) -> str:
+    """An error or a warning in the command's terms. A bad row's place is for the caller to give."""
+    if isinstance(error, BadRow):
+        return explained(error.error or error.reason)
+    if isinstance(error, Advised) and error.argument in _REMEDIES:
+        return f"{error.cause}; {_REMEDIES[error.argument]}."
+    return str(error)
+
 
 def note(text: str) -> None:
-    # The library's messages name its arguments; here the same things are options.
-    text = re.sub(r"(?<![^ ])(pos_label|max_slices|false_alarm)\b=?", _as_option, text)
-    text = re.sub(r", or (raise max_future|cover them with average=.* or None)", "", text)
     print(printable(text), file=sys.stderr, flush=True)
-
-
-def _as_option(argument: re.Match[str]) -> str:
-    value_follows = argument[0].endswith("=") and argument.string[argument.end() :][:1] not in ",.;"
-    return "--" + argument[1].replace("_", "-") + " " * value_follows

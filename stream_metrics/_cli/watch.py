@@ -13,7 +13,8 @@ import stream_metrics as sm
 from .._errors import quoted
 from .._inputs.labels import default_positive
 from .._logs.blocks import LONGEST_LINE, TOO_LONG, Lines, check_is_text, find_layout, plain_line_ends
-from .._logs.layouts import Csv, JsonLines, count_lines
+from .._logs.json_lines import JsonLines
+from .._logs.layouts import Csv, count_lines
 from .._logs.rows import Rows
 from .._logs.settings import Settings
 from .._logs.spelling import folded
@@ -21,6 +22,7 @@ from .._state.files import write_atomically
 from .._state.saved import whole
 from .counter import LogCounter
 from .follow import Position
+from .models import Taken
 from .states import CHECKPOINT_VERSION, halves, has_text_labels, labels_in, read_checkpoint
 from .terminal import note
 
@@ -40,7 +42,7 @@ class Watch(LogCounter):
         self.name, self.alarm_options = name, alarm
         self.alarm: Any = sm.Alarm(**alarm) if alarm else None
         self.options = json.loads(
-            json.dumps(asdict(settings) | {"alarm": alarm, "log": os.path.basename(name)})
+            json.dumps(settings.saved() | {"alarm": alarm, "log": os.path.basename(name)})
         )
         self.layout: Csv | JsonLines | None = None
         self.line, self.bad_lines, self.bad_lines_at_update = 1, 0, 0
@@ -61,8 +63,9 @@ class Watch(LogCounter):
             return False
         return bool(2 * rows.repeats[rows.with_text()].sum() > rows.repeats[~rows.skipped].sum())
 
-    def counted(self, truth: Any, pred: Any) -> None:
+    def counted(self, taken: Taken) -> None:
         if self.alarm is not None and not self.fired:
+            truth, pred, _ = self.model.answers(taken)
             self._unheard += zip(truth.tolist(), pred.tolist(), strict=True)
 
     def take(self, data: bytes, starts_file: bool) -> None:

@@ -1,29 +1,23 @@
-"""A log as a series of blocks, each small enough to hold in memory and readable apart from the rest."""
+"""Text as a series of blocks, each small enough to hold in memory and readable apart from the rest."""
 
 import codecs
-import gzip
-import io
-import os
 import re
-import sys
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO
+from typing import Protocol
 
 from .._errors import quoted
-from .layouts import Csv, Faults, JsonLines, count_lines, find_column
-from .query import Groups, cursor, file_sql, group
+from .json_lines import JsonLines
+from .layouts import Csv, Faults, count_lines, shown
+from .query import Groups, Reader, group
 from .settings import Settings
 
 BLOCK_BYTES = 4 << 20
-BLOCK_ROWS = 500_000
 LONGEST_LINE = 16 << 20
 TOO_LONG = f"the line is longer than {LONGEST_LINE >> 20} MiB. A log has one row a line."
 _OTHER_FORMATS = {
-    b"PK\3\4": "a zip or Excel file. Unpack it, or save it as CSV.",
-    b"\xd0\xcf\x11\xe0": "an Excel file. Save it as CSV.",
+    b"PK\3\4": "a zip or an Excel workbook, which only `report` reads, and only from a file.",
+    b"\xd0\xcf\x11\xe0": "an old or a locked Excel file. Save it as .xlsx or CSV.",
     b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it into a pipe, and give - as the log.",
     b"\xfd7zX": "packed with xz. Unpack it into a pipe, and give - as the log.",
     b"BZh9": "packed with bzip2. Unpack it into a pipe, and give - as the log.",
@@ -32,21 +26,44 @@ _OTHER_FORMATS = {
 }
 
 
+Note = Callable[[str], None]
+
+
+class Block(Protocol):
+    """Rows that can be read quickly as a whole, or with care to find the one at fault."""
+
+    def place(self, line: int) -> str: ...
+
+    def grouped(self) -> Groups:
+        """Like rows as one group. Raises ValueError if any line is no ordinary row."""
+
+    def numbered(self) -> tuple[Groups, Faults, list[int]]:
+        """A group a row, the lines that are no rows, and those that repeat the header."""
+
+    def halves(self) -> Sequence["Block"]:
+        """None, once the block is small enough to be read with care."""
+
+
 @dataclass(frozen=True)
 class Lines:
     name: str
     layout: Csv | JsonLines
     data: bytes
     first: int
+    unit: str = "line"
+
+    @property
+    def lines(self) -> range:
+        return range(self.first, self.first + count_lines(self.data))
 
     def place(self, line: int) -> str:
-        return f"{self.name}, line {line}"
+        return f"{self.name}, {self.unit} {line}"
 
-    def grouped(self) -> Groups:
-        return self.layout.grouped(self.data)
+    def grouped(self, into: Reader = group) -> Groups:
+        return self.layout.grouped(self.data, into)
 
-    def numbered(self) -> tuple[Groups, Faults, list[int]]:
-        return self.layout.numbered(self.data, self.first)
+    def numbered(self, into: Reader = group) -> tuple[Groups, Faults, list[int]]:
+        return self.layout.numbered(self.data, self.first, into)
 
     def halves(self) -> list["Lines"]:
         middle = whole_rows(self.data[: len(self.data) // 2]) if len(self.data) > 100_000 else 0
@@ -56,36 +73,15 @@ class Lines:
         return [replace(self, data=head), replace(self, data=tail, first=self.first + count_lines(head))]
 
 
-@dataclass(frozen=True)
-class ParquetRows:
-    name: str
-    settings: Settings
-    source: str
-    numeric: list[str]
-    rows: range
+def decoder(settings: Settings) -> Callable[..., bytes]:
+    """Turns the pieces of one file, in order, into UTF-8 without a byte-order mark. The last is `final`.
 
-    def place(self, line: int) -> str:
-        return f"{self.name}, row {line}"
-
-    def grouped(self, line: str = "0") -> Groups:
-        within = f"file_row_number >= {self.rows.start} AND file_row_number < {self.rows.stop}"
-        source = f"SELECT {line} AS line, {self.source} WHERE {within}"
-        groups = group(source, self.settings, numeric=self.numeric)
-        if groups["repeats"].sum() != len(self.rows):
-            raise ValueError(f"{self.name} has a column file_row_number, which hides DuckDB's; rename it.")
-        return groups
-
-    def numbered(self) -> tuple[Groups, Faults, list[int]]:
-        return self.grouped("file_row_number + 1"), [], []
-
-    def halves(self) -> list["ParquetRows"]:
-        middle = len(self.rows) // 2
-        parts = (self.rows[:middle], self.rows[middle:]) if middle > 20_000 else ()
-        return [replace(self, rows=part) for part in parts]
-
-
-Block = Lines | ParquetRows
-Note = Callable[[str], None]
+    A byte that is not of the encoding passes, so that it can be refused with its line.
+    """
+    name = codecs.lookup(settings.encoding or "utf-8").name
+    decode = codecs.getincrementaldecoder("utf-8-sig" if name == "utf-8" else name)("surrogateescape").decode
+    errors = "surrogateescape" if name == "utf-8" else "surrogatepass"
+    return lambda data, final=False: decode(data, final).encode(errors=errors)
 
 
 def line_end(data: bytes) -> int:
@@ -119,46 +115,9 @@ def is_json(name: str, data: bytes) -> bool:
     return bool(named or re.match(rb'\s*(\[\s*)?\{\s*"', data))
 
 
-def read_log(path: str, settings: Settings, note: Note, advance: Callable[[int], None]) -> Iterator[Block]:
-    """`advance` is told how many more bytes of the file have been read."""
-    name = "standard input" if path == "-" else path
-    try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            assert isinstance(file, io.BufferedReader)
-            start = file.peek(4)
-            if start.startswith(b"PAR1") and os.path.isfile(path):
-                yield from _parquet_blocks(path, settings, advance)
-            else:
-                yield from _text_blocks(name, _runs(_chunks(file, start, settings, advance)), settings, note)
-    except UnicodeError as error:
-        raise ValueError(f"{name} is not in the --encoding {settings.encoding}: {error}.") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{name} is a damaged gzip file ({error}); copy it again.") from None
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
-
-
-def _chunks(
-    file: IO[bytes], start: bytes, settings: Settings, advance: Callable[[int], None]
-) -> Iterator[bytes]:
-    """The file's text as UTF-8, in pieces that end anywhere."""
-    stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
-    if stream is file:
-        check_is_text(start)
-    chunks: Iterator[bytes] = iter(lambda: stream.read(BLOCK_BYTES), b"")
-    if settings.encoding:
-        chunks = (text.encode() for text in codecs.iterdecode(chunks, settings.encoding))
-    done = 0
-    for chunk in chunks:
-        position = file.tell() if file.seekable() else done + len(chunk)
-        advance(position - done)
-        done = position
-        yield chunk
-
-
 def _runs(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
     """Runs of whole rows, each with whether it is the last."""
-    data = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    data = next(chunks, b"")
     for chunk in chunks:
         # A short last piece stays with the rows before it, which tell a totals row from a class.
         if len(chunk) > BLOCK_BYTES // 8 and (end := whole_rows(data)):
@@ -171,22 +130,27 @@ def _runs(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
     yield plain_line_ends(data if data.endswith((b"\n", b"\r")) else data + b"\n"), True
 
 
-def _text_blocks(
-    name: str, runs: Iterator[tuple[bytes, bool]], settings: Settings, note: Note
+def text_blocks(
+    name: str, chunks: Iterator[bytes], settings: Settings, note: Note, unit: str = "line"
 ) -> Iterator[Lines]:
+    """`chunks` are UTF-8, and end anywhere."""
     layout: Csv | JsonLines | None = None
     line = 1
-    for data, last in runs:
+    for data, last in _runs(chunks):
         if layout is None:
             if data.isspace():
                 note(f"{name} is empty.")
                 continue
             layout, end = find_layout(name, data, settings, note)
             data, line = data[end:], line + count_lines(data[:end])
-        if last and isinstance(layout, Csv) and (start := layout.totals_row(data)) is not None:
-            note(f"{name}: left out the totals row {quoted(data[start:].decode(errors='replace').strip())}.")
-            data = data[:start]
-        yield Lines(name, layout, data, line)
+        if last and isinstance(layout, Csv):
+            if (start := layout.totals_row(data)) is not None:
+                totals = data[start:].decode(errors="replace").strip()
+                note(f"{name}: left out the totals row {quoted(totals)}.")
+                data = data[:start]
+            elif data.endswith(b"\n\n"):
+                data = data.rstrip(b"\n") + b"\n"
+        yield Lines(name, layout, data, line, unit)
         line += count_lines(data)
 
 
@@ -197,28 +161,11 @@ def find_layout(
     if is_json(name, data):
         return JsonLines.find(data, settings, note if growing else None), 0
     layout, start, end = Csv.find(data, settings)
+    line = count_lines(data[:start]) + 1
     if data[:start].strip():
-        note(
-            f"{name}: took line {count_lines(data[:start]) + 1} as the header, and left out what is above it."
-        )
+        note(f"{name}: took line {line} as the header, and left out what is above it.")
+    if layout.by_position:
+        note(f"{name}: took {shown(data[start:end])} as the header. If it is a row, pass --no-header.")
+    if layout.has_row_names:
+        note(f"{name}: the header is one cell short, so the first column was taken as R's row names.")
     return layout, end
-
-
-def _parquet_blocks(path: str, settings: Settings, advance: Callable[[int], None]) -> Iterator[ParquetRows]:
-    file = f"read_parquet({file_sql(path)}, binary_as_string = true)"
-    with cursor() as own:
-        names, types = zip(*(row[:2] for row in own.execute(f"DESCRIBE FROM {file}").fetchall()), strict=True)
-        rows = range(own.execute(f"SELECT count(*) FROM {file}").fetchall()[0][0])
-    wanted, numeric = [], []
-    for role, name in settings.columns.items():
-        place = find_column(name, names)
-        if re.search(r"\]$|^(STRUCT|MAP)", types[place]):
-            raise ValueError(f"the column {quoted(name)} holds {types[place]}; give one plain value a row.")
-        if role in ("score", "weight") and re.search("INT|FLOAT|DOUBLE|DECIMAL", types[place]):
-            numeric.append(role)
-        column = '"' + names[place].replace('"', '""') + '"'
-        wanted.append(f"log.{column}{'' if role in numeric else '::VARCHAR'} AS {role}")
-    for start in rows[::BLOCK_ROWS]:
-        part = rows[start : start + BLOCK_ROWS]
-        yield ParquetRows(path, settings, f"{', '.join(wanted)} FROM {file} AS log", numeric, part)
-        advance(os.path.getsize(path) * len(part) // len(rows))

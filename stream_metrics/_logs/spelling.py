@@ -1,27 +1,29 @@
-"""What the text of a cell means. Labels repeat, so their rules run in Python; numbers and times, in SQL."""
+"""What the text of a cell means. Labels repeat, so their rules run in Python; those of numbers, in SQL."""
 
+import ast
+import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 
-from .._errors import listed, quoted
+from .._errors import listed
 from .._inputs.labels import Label
-from .._inputs.times import as_duration
 from .settings import Settings
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NULL", "null", "\\N"})
+# The predicted labels that stand for a miss. They are saved with the state, and so tell how it was counted.
+NO_ANSWER, NO_CLASS = "(no answer)", "(other)"
+NO_LIST = "null"  # Where cells hold lists an empty one has no labels, so a null needs a spelling.
 FRACTION = "a fraction and so no label. Give scores as --score; if it is a code, pass --text-labels."
 _BOOLEANS = {"true": Decimal(1), "false": Decimal(0)}
 _NUMBER = re.compile(r"[+-]?([0-9]{1,99}([.,][0-9]{0,99})?|[.,][0-9]{1,99})([eE][+-]?[0-9]{1,3})?")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
 _LIST = re.compile(r"""\[([-0-9"'{[].*)?\]|\{(["'].*)?\}""", re.DOTALL)
+_ITEM = re.compile(r"""["](?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[-+]?[0-9][0-9.]*""")
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}"
-_DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
-_UTC = _DAY + r"([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|\+00|\+00:00)?)?"
-_ISO = _DAY + r"([T ]\d\d?:\d\d(:\d\d([.,]\d+)?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?"
-_EPOCH_MICROS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 
 
 def clean(cell: str | None) -> str:
@@ -41,9 +43,13 @@ def _look(text: str) -> str:
     return re.sub(r"""[\s._*,;!'"\u200b]""", "", unicodedata.normalize("NFKC", text).casefold())
 
 
+def look_alikes(texts: Sequence[str]) -> list[str]:
+    looks = Counter(map(_look, texts))
+    return [text for text in texts if looks[_look(text)] > 1]
+
+
 def remark_on_alike(labels: Sequence[str]) -> str | None:
-    looks = Counter(map(_look, labels))
-    if alike := [text for text in labels if looks[_look(text)] > 1]:
+    if alike := look_alikes(labels):
         return f"Labels that look alike were kept apart: {listed(alike)}. Mend them, or see --ignore-case."
     return None
 
@@ -80,6 +86,8 @@ def missing_numbers(settings: Settings) -> list[Decimal]:
 
 
 def is_missing(text: str, settings: Settings, as_text: bool) -> bool:
+    if text in settings.classes:
+        return False
     if settings.missing:
         same_number = not as_text and number_in(text) in missing_numbers(settings)
         return not text or text in settings.missing or same_number
@@ -87,18 +95,24 @@ def is_missing(text: str, settings: Settings, as_text: bool) -> bool:
     return not text or text in MISSING or (text == "None" and not as_text)
 
 
+def is_ignored(text: str, settings: Settings, as_text: bool) -> bool:
+    return any(
+        named(text, True, settings.ignore_case) == named(ignored, True, settings.ignore_case)
+        or (not as_text and not is_text(text) and number_in(text) == number_in(ignored))
+        for ignored in settings.ignore_label
+    )
+
+
 def as_label(text: str, settings: Settings, as_text: bool) -> Label:
     """A refusal's message follows the words "the column is this text,"."""
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise ValueError("a spreadsheet's error. Correct it, or list it with --missing to skip such rows.")
     if not settings.text_labels and _LIST.fullmatch(text):
-        raise ValueError(
-            "a list. Count several labels a row with MultilabelConfusion, or pass --text-labels."
-        )
+        raise ValueError("a list. For several labels a row pass --multilabel; else --text-labels.")
     if as_text:
         return text.lower() if settings.ignore_case else text
     if (number := number_in(text)) is None:
-        if settings.score and settings.pos_label is None:
+        if len(settings.score) == 1 and settings.true and settings.pos_label is None:
             raise ValueError(
                 "and among text labels --score needs the positive class; name it as --pos-label."
             )
@@ -108,12 +122,29 @@ def as_label(text: str, settings: Settings, as_text: bool) -> Label:
     return int(number)
 
 
-def positive(option: str | None, as_text: bool, ignore_case: bool = False) -> Label | None:
-    """The label that --pos-label names."""
-    if option is None:
-        return None
+def members(text: str, settings: Settings) -> list[str]:
+    """The labels in a cell of --multilabel. A refusal's message goes on as that of `as_label` does."""
+    is_list = text[:1] + text[-1:] in ("[]", "{}", "()")
+    inner = text[1:-1].strip() if is_list else "" if text == "set()" else text
+    if not is_list or (re.search("[a-zA-Z]", inner) and not re.search(r"""["'\[{(]""", inner)):
+        return [label for label in map(clean, inner.split(settings.label_separator or ",")) if label]
+    # Item by item, since NumPy writes no commas, and Python would read ['a' 'b'] as the one label ab.
+    items = _ITEM.findall(inner)
+    if not _ITEM.sub("", inner).strip(", \n"):
+        with suppress(SyntaxError, ValueError):
+            read: dict[str, Callable[[str], str]] = {'"': json.loads, "'": ast.literal_eval}
+            return [clean(read.get(item[0], str)(item)) for item in items]
+    raise ValueError("which is no plain list of labels. Write it as in JSON, such as [3, 7].")
+
+
+def named(option: str, as_text: bool, ignore_case: bool = False) -> Label:
+    """The label that an option or a column's name stands for."""
     text = clean(option).lower() if ignore_case else clean(option)
     return text if as_text or not is_whole(text) else int(number_in(text) or 0)
+
+
+def positive(option: str | None, as_text: bool, ignore_case: bool = False) -> Label | None:
+    return None if option is None else named(option, as_text, ignore_case)
 
 
 def literal(text: str) -> str:
@@ -142,42 +173,3 @@ def why_no_number(text: str) -> str:
     if re.search(r"[0-9][\s.,'][0-9]{3}\b", text) and re.fullmatch(r"[-0-9\s.,']+", text):
         return "and thousands separators are not read. Save the column without them, or check --decimal."
     return "no finite number. Correct it, or list it with --missing to skip such rows."
-
-
-def time_sql(settings: Settings) -> str:
-    """The time in a cell as epoch microseconds, or NULL."""
-    text, form = "trim(moment)", settings.time_format
-    if form is not None and form not in _EPOCH_MICROS:
-        return f"epoch_us(try_strptime({text}, {literal(form)}))"
-    epoch = f"try_cast(try_cast({text} AS DOUBLE) * {_EPOCH_MICROS[form or 's']} AS BIGINT)"
-    if form is not None:
-        return epoch
-    # TIMESTAMP is the quicker, but drops an offset. Unchecked, both would read 01/02/24 as the year 1.
-    tidied = rf"regexp_replace(replace({text}, ',', '.'), ' ([+-])', '\1')"
-    iso = f"coalesce(try_cast({text} AS TIMESTAMPTZ), try_cast({tidied} AS TIMESTAMPTZ))"
-    packed_date = rf"regexp_full_match({text}, '(19|20)\d\d[01]\d[0-3]\d')"
-    return (
-        f"CASE WHEN regexp_full_match(moment, '{_UTC}') THEN epoch_us(try_cast(moment AS TIMESTAMP)) "
-        f"WHEN regexp_full_match({text}, '{_ISO}') THEN epoch_us({iso}) "
-        f"WHEN NOT {packed_date} THEN {epoch} END"
-    )
-
-
-def step_sql(micros: str, settings: Settings) -> str:
-    step = as_duration(settings.every or "", "--every")
-    return f"{micros} - ({micros} % {step} + {step}) % {step}"
-
-
-def why_no_time(text: str, settings: Settings) -> str:
-    if not text:
-        return "so the row has no step. Give it a time, or drop it."
-    if settings.time_format:
-        hint = " A year of two digits is %y." * ("%Y" in settings.time_format)
-        return f"which is no time in the --time-format {quoted(settings.time_format)}.{hint}"
-    if re.fullmatch(r"[0-9]{11,19}(\.[0-9]*)?", text):
-        return "too large for epoch seconds. For milliseconds pass --time-format ms; likewise us and ns."
-    if re.match(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.]", text):
-        return (
-            "and the order of day and month is never guessed. Give it, as in --time-format '%d/%m/%Y %H:%M'."
-        )
-    return "neither an ISO 8601 time nor epoch seconds. Give its form, as in --time-format '%Y%m%d'."

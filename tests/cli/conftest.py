@@ -8,7 +8,7 @@ import pytest
 
 import stream_metrics as sm
 from stream_metrics._cli.main import main
-from stream_metrics._logs import blocks as logs
+from stream_metrics._logs import blocks, parquet
 
 
 @pytest.fixture(autouse=True)
@@ -69,5 +69,5 @@ def refusal(attempt):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """So that a short log has rows far down, and block ends everywhere."""
-    monkeypatch.setattr(logs, "BLOCK_BYTES", 512)
-    monkeypatch.setattr(logs, "BLOCK_ROWS", 100)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 512)
+    monkeypatch.setattr(parquet, "BLOCK_ROWS", 100)

@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_metrics as sm
-from stream_metrics._cli import counter as tally
-from stream_metrics._logs import blocks as logs
-from stream_metrics._logs import spelling as cells
+from stream_metrics._cli import counter
+from stream_metrics._logs import blocks
+from stream_metrics._logs import spelling
 from stream_metrics._logs.layouts import Csv
 from stream_metrics._logs.settings import Settings
 
@@ -130,7 +130,7 @@ def test_nested_keys(report):
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
 def test_many_blocks_equal_the_library_to_the_bit(report, small_blocks, monkeypatch, kind):
-    monkeypatch.setattr(logs, "BLOCK_BYTES", 5000)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 5000)
     rng, n = np.random.default_rng(0), 400
     log = pd.DataFrame({"y": rng.integers(0, 2, n), "p": rng.integers(0, 2, n), "s": rng.random(n)})
     log = log.assign(
@@ -211,7 +211,7 @@ def test_columns_that_share_no_label_are_pointed_out(report):
     [
         ("1,0.73,0.5,1", "'0.73', a fraction"),
         ("1,#DIV/0!,0.5,1", "'#DIV/0!'"),
-        ('1,"[1, 2]",0.5,1', "MultilabelConfusion"),
+        ('1,"[1, 2]",0.5,1', "--multilabel"),
         ("1,1,#DIV/0!,1", "'s' is '#DIV/0!'"),
         ("1,1,NaN,1", "'NaN', no finite number"),
         ("1,1,inf,1", "'inf', no finite number"),
@@ -291,7 +291,7 @@ def test_a_bad_parquet_row_is_named(refusal, small_blocks):
         (CLEAN, "--true y --pred p ./log.csv", "count twice"),
         (CLEAN, "--true y --pred p absent.csv", "absent.csv: No such file"),
         ("y,p,y\n1,1,0\n", "--true y --pred p", "2 columns are named 'y'"),
-        (json.dumps([{"y": 1, "p": 1}]), "--true y --pred p", "one object a line"),
+        (json.dumps([{"y": 1, "p": 1}])[:-1], "--true y --pred p", "no whole JSON array"),
         (gzip.compress(CLEAN.encode())[:-9], "--true y --pred p", "damaged gzip"),
         (pd.DataFrame({"y": [1], "p": 1, "file_row_number": 7}).to_parquet(), "--true y --pred p", "rename"),
         (b"PK\3\4", "--true y --pred p", "Excel"),
@@ -355,9 +355,9 @@ def test_doubtful_times_are_refused(refusal, text, said):
 
 
 def test_limits(refusal, monkeypatch, small_blocks):
-    monkeypatch.setattr(tally, "MOST_LABELS", 50)
-    monkeypatch.setattr(tally, "MOST_GROUPS", 50)
-    monkeypatch.setattr(logs, "LONGEST_LINE", 5000)
+    monkeypatch.setattr(counter, "MOST_LABELS", 50)
+    monkeypatch.setattr(counter, "MOST_GROUPS", 50)
+    monkeypatch.setattr(blocks, "LONGEST_LINE", 5000)
     log = "id,y,p,t\n" + "".join(f"{i},1,1,{1_700_000_000 + 3600 * i}\n" for i in range(100))
     assert "line 52: 'id' has more than 50 classes" in refusal(log, "--true id --pred p")
     assert "longer --every" in refusal(log, TIMED)
@@ -369,7 +369,7 @@ def test_a_cell_is_the_whole_number_it_spells_or_is_refused(text):
     from fractions import Fraction
 
     try:
-        label = cells.as_label(text, Settings("y", "p"), as_text=False)
+        label = spelling.as_label(text, Settings(["y"], ["p"]), as_text=False)
     except ValueError:
         return
     assert label == Fraction({"true": "1", "false": "0"}.get(text.lower(), text.replace(",", ".")))
@@ -377,7 +377,7 @@ def test_a_cell_is_the_whole_number_it_spells_or_is_refused(text):
 
 @given(st.lists(st.text('ab," \n', max_size=8), max_size=6))
 def test_no_line_is_lost_and_both_ways_of_reading_agree(lines):
-    layout = Csv(b"y,p\n", Settings("y", "p"))
+    layout = Csv(b"y,p\n", Settings(["y"], ["p"]))
     data = ("\n".join(lines) + "\nlast,row\n").encode()
     groups, faults, _ = layout.numbered(data, 1)
     assert ("last", "row") in zip(groups["truth"].tolist(), groups["pred"].tolist(), strict=True)

@@ -1,0 +1,92 @@
+"""What the text of a time means."""
+
+import math
+import re
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import quoted
+from .._inputs.times import SECOND, as_duration, as_time, to_datetime
+from .settings import Settings
+from .spelling import literal
+
+_DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
+_UTC = _DAY + r"([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|\+00|\+00:00)?)?"
+_CLOCK = r"[T ]\d\d?:\d\d(:\d\d([.,]\d+)?)?"
+_LOCAL = f"{_DAY}({_CLOCK})?"
+_ISO = rf"{_DAY}({_CLOCK} ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?"
+_EPOCH_MICROS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+# DuckDB gives each of these a zone that is often not the one meant: BST is Bangladesh, and AST Alaska.
+_UNCLEAR = "ACT AET AGT ART AST BET BST CNT CST CTT ECT IET IST MIT NET NST PLT PNT PRT SST VST"
+_UNCLEAR_ZONE = f"(?i)(?:^|[^a-z])({'|'.join(_UNCLEAR.split())})(?:$|[^a-z])"
+_QUARTER_HOUR = 900 * SECOND  # Since 1972, every zone is a multiple of this from UTC.
+
+
+def time_sql(settings: Settings) -> str:
+    """The time in a cell as epoch microseconds, or NULL."""
+    text, form = "trim(moment)", settings.time_format
+    if form is not None and form not in _EPOCH_MICROS:
+        moment = f"epoch_us(try_strptime({text}, {literal(form)}))"
+        return f"if(regexp_matches(moment, '{_UNCLEAR_ZONE}'), NULL, {moment})" if "%Z" in form else moment
+    epoch = f"try_cast(try_cast({text} AS DOUBLE) * {_EPOCH_MICROS[form or 's']} AS BIGINT)"
+    if form is not None:
+        return epoch
+    # TIMESTAMP is the quicker, but drops an offset. Unchecked, both would read 01/02/24 as the year 1.
+    tidied = rf"regexp_replace(replace({text}, ',', '.'), ' ([+-])', '\1')"
+    iso = f"coalesce(try_cast({text} AS TIMESTAMPTZ), try_cast({tidied} AS TIMESTAMPTZ))"
+    packed_date = rf"regexp_full_match({text}, '(19|20)\d\d[01]\d[0-3]\d')"
+    return (
+        f"CASE WHEN regexp_full_match(moment, '{_UTC}') THEN epoch_us(try_cast(moment AS TIMESTAMP)) "
+        f"WHEN regexp_full_match({text}, '{_ISO}') THEN epoch_us({iso}) "
+        f"WHEN NOT {packed_date} THEN {epoch} END"
+    )
+
+
+def is_local_sql(settings: Settings) -> str:
+    """Whether the cell is a reading of the clocks in --tz, which `time_sql` took for UTC."""
+    form = settings.time_format
+    if settings.tz is None or form in _EPOCH_MICROS:
+        return "false"
+    if form is not None:
+        return str(not re.search("%[zZ]", form))
+    return f"coalesce(regexp_full_match(trim(moment), '{_LOCAL}'), false)"
+
+
+def from_local(micros: NDArray[np.int64], tz: str) -> NDArray[np.int64]:
+    """The moments at which the zone's clocks showed these times; of a repeated hour, the first."""
+    zone = ZoneInfo(tz)
+    distinct, places = np.unique(micros, return_inverse=True)
+    moments = [as_time(to_datetime(clock).replace(tzinfo=zone)) for clock in distinct.tolist()]
+    return np.array(moments, np.int64)[places]
+
+
+def grain_sql(micros: str, settings: Settings) -> str:
+    """The start of a stretch of time that lies within one step, so that its rows can be counted together."""
+    grain = as_duration(settings.every or "", "--every")
+    if settings.tz:
+        grain = math.gcd(grain, _QUARTER_HOUR)
+    return f"{micros} - ({micros} % {grain} + {grain}) % {grain}"
+
+
+def why_no_time(text: str, settings: Settings) -> str:
+    if not text:
+        return "so the row has no step. Give it a time, or drop it."
+    if form := settings.time_format:
+        if "%Z" in form and (zone := re.search(_UNCLEAR_ZONE, text)):
+            return (
+                f"and {zone[1]} can mean several zones. Write offsets, as %z reads them; or put {zone[1]} in "
+                "place of %Z, and name the zone as --tz."
+            )
+        hint = " A year of two digits is %y." * ("%Y" in form) + " %Z takes few abbreviations." * (
+            "%Z" in form
+        )
+        return f"which is no time in the --time-format {quoted(form)}, a pattern of DuckDB's strptime.{hint}"
+    if re.fullmatch(r"[0-9]{11,19}(\.[0-9]*)?", text):
+        return "too large for epoch seconds. For milliseconds pass --time-format ms; likewise us and ns."
+    if re.match(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.]", text):
+        return (
+            "and the order of day and month is never guessed. Give it, as in --time-format '%d/%m/%Y %H:%M'."
+        )
+    return "neither an ISO 8601 time nor epoch seconds. Give its form, as in --time-format '%Y%m%d'."
