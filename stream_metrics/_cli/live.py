@@ -1,14 +1,14 @@
 """The loop of `watch`: read, count, and now and then save and show."""
 
-import os
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from .._logs.follow import Source
 from .._reporting.text import one_line, renderable
-from .follow import GrowingFile, Pipe, Position
+from .checkpoint import Checkpoint
 from .states import halves
 from .terminal import note
 from .watch import Watch
@@ -17,51 +17,38 @@ _POLL_SECONDS = 0.05
 
 
 def follow(
-    watch: Watch,
-    path: str,
-    position: Position,
-    checkpoint: str | None,
-    interval: float,
-    once: bool,
-    now: bool,
+    watch: Watch, source: Source, checkpoint: Checkpoint | None, interval: float, once: bool, now: bool
 ) -> None:
-    is_file = path != "-" and (os.path.isfile(path) or not os.path.exists(path))
-    source = GrowingFile(path, position) if is_file else Pipe(path)
+    """With `once`, stop when the source has no more. With `now`, the window ends at the clock."""
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda caught, _: signals.append(caught))
     said: set[str] = set()
-    due, unsaved, done = 0.0, True, False
+    due, unsaved, done, marks = 0.0, True, False, source.marks.copy()
     with _display(watch) as show:
         while not done:
             if lines := source.read():
-                _take(watch, lines, source.starts_file)
-            unsaved |= bool(lines)
-            done = bool(signals) or (source.ended and (once or not is_file))
+                watch.take(lines, source)
+            unsaved |= bool(lines) or source.marks != marks
+            done = bool(signals) or (source.ended and once)
             if done or time.monotonic() >= due:
                 for half in halves(watch.state) if now else ():
                     half.advance()
                 if checkpoint and unsaved:
-                    watch.save(checkpoint, source.position)
+                    watch.save(checkpoint, source.marks)
                 for text in _news(watch) if unsaved else ():
                     if text not in said:
                         said.add(text)
                         note(text)
                 show()
                 due, unsaved, watch.bad_lines_at_update = time.monotonic() + interval, False, watch.bad_lines
-            if not lines and not done and (source.ended or not is_file):
+                marks = source.marks.copy()
+            if not lines and not done and source.is_idle:
                 time.sleep(_POLL_SECONDS)
     for text in watch.left_out():
         note(text)
     if source.waiting.strip():
         note("The last line has no line end yet, so it is not counted.")
-
-
-def _take(watch: Watch, lines: bytes, starts_file: bool) -> None:
-    try:
-        watch.take(lines, starts_file)
-    except ValueError as error:
-        raise ValueError(f"{watch.name}: {error}") from None
 
 
 def _news(watch: Watch) -> Iterator[str]:

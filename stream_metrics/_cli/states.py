@@ -1,6 +1,5 @@
 """Saved states, merged one at a time."""
 
-import json
 import os
 import re
 import shutil
@@ -15,9 +14,9 @@ from .._errors import listed, quoted
 from .._inputs.labels import Label
 from .._logs import spelling
 from .._state.mergeable import Mergeable
+from .checkpoint import Checkpoint
 from .terminal import explained, note
 
-CHECKPOINT_VERSION = 1
 _BACKUP = re.compile(r"(.+?)(\.[0-9]+)?\.bak")
 
 
@@ -128,7 +127,7 @@ def _load(path: str) -> Any:
     if os.path.isfile(path):  # A pipe can be read only once.
         with open(path, "rb") as file:
             is_checkpoint = b'"checkpoint"' in file.read(20)
-    state = read_checkpoint(path)["state"] if is_checkpoint else sm.load(path, missing="skip")
+    state = Checkpoint(path).read()["state"] if is_checkpoint else sm.load(path, missing="skip")
     if not isinstance(state, Mergeable):
         raise ValueError(
             f"{path} holds a saved {type(state).__name__}, which has no counts to show or merge."
@@ -140,19 +139,6 @@ def looks_like_state(path: str) -> bool:
     """By its first bytes, since it may be a log of any size."""
     with open(path, "rb") as file:
         return re.match(rb'\{"kind":"\w+","version":', file.read(100)) is not None
-
-
-def read_checkpoint(path: str) -> dict[str, Any]:
-    try:
-        with open(path, "rb") as file:
-            saved = dict(json.load(file))
-        if saved["checkpoint"] != CHECKPOINT_VERSION:
-            raise ValueError(f"its version is {quoted(saved['checkpoint'])}; upgrade stream_metrics")
-        return saved | {"state": sm.from_dict(saved["state"], missing="skip")}
-    except (KeyError, RecursionError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"{path} cannot be read as a checkpoint ({error}). Restore it, or name a new one."
-        ) from None
 
 
 def _merge(first_path: str, total: Any, path: str, state: Any) -> None:

@@ -13,17 +13,18 @@ import stream_metrics as sm
 from .._errors import quoted
 from .._inputs.labels import default_positive
 from .._logs.blocks import LONGEST_LINE, TOO_LONG, Lines, check_is_text, find_layout, plain_line_ends
+from .._logs.follow import Source
 from .._logs.json_lines import JsonLines
 from .._logs.layouts import Csv, count_lines
+from .._logs.marks import Mark
 from .._logs.rows import Rows
 from .._logs.settings import Settings
 from .._logs.spelling import folded
-from .._state.files import write_atomically
 from .._state.saved import whole
+from .checkpoint import Checkpoint
 from .counter import LogCounter
-from .follow import Position
 from .models import Taken
-from .states import CHECKPOINT_VERSION, halves, has_text_labels, labels_in, read_checkpoint
+from .states import halves, has_text_labels, labels_in
 from .terminal import note
 
 _BAD_LINES_SHOWN = 20  # Between two updates.
@@ -68,7 +69,24 @@ class Watch(LogCounter):
             truth, pred, _ = self.model.answers(taken)
             self._unheard += zip(truth.tolist(), pred.tolist(), strict=True)
 
-    def take(self, data: bytes, starts_file: bool) -> None:
+    def take(self, data: bytes, source: Source) -> None:
+        """Count the lines that `source` has just given. Each file has its own header and line numbers."""
+        mark, earlier = source.mark, source.marks[: source.marks.index(source.mark) + 1]
+        header = next((other.header for other in reversed(earlier) if other.header), None)
+        if header is not None and header != self._header:
+            self.layout = Csv(header.encode(errors="surrogateescape"), self.settings)
+        self.name, self.line = source.name, mark.line
+        try:
+            self._take(data, source.starts_file)
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}") from None
+        mark.line, mark.header = self.line, self._header
+
+    @property
+    def _header(self) -> str | None:
+        return self.layout.header.decode(errors="surrogateescape") if isinstance(self.layout, Csv) else None
+
+    def _take(self, data: bytes, starts_file: bool) -> None:
         if starts_file:
             check_is_text(data)
             data, self.line = data.removeprefix(codecs.BOM_UTF8), 1
@@ -134,33 +152,31 @@ class Watch(LogCounter):
         for truth, pred in pairs:
             self.alarm.update(truth, pred)
 
-    def save(self, path: str, position: Position) -> None:
+    def save(self, checkpoint: Checkpoint, marks: list[Mark]) -> None:
         layout = self.layout
+        *earlier, position = map(asdict, marks or [Mark()])
         saved = {
-            "checkpoint": CHECKPOINT_VERSION,
             "options": self.options,
-            "position": asdict(position),
-            "header": layout.header.decode(errors="surrogateescape") if isinstance(layout, Csv) else None,
+            "position": position,
+            "earlier": earlier,
+            "header": self._header,
             "keys": layout.pointers if isinstance(layout, JsonLines) else None,
             "keys_guessed": isinstance(layout, JsonLines) and layout.guessed,
-            "line": self.line,
             "bad_lines": self.bad_lines,
             "alarm": None if self.alarm is None else self.alarm.to_dict(),
-            "state": self.state.to_dict(),
         }
-        write_atomically(path, json.dumps(saved, separators=(",", ":")) + "\n")
+        checkpoint.write(saved, self.state, None)
 
-    def resume(self, path: str | None) -> Position:
-        if path is None or not os.path.exists(path):
-            return Position()
-        saved = read_checkpoint(path)
+    def resume(self, checkpoint: Checkpoint) -> list[Mark]:
+        if not os.path.exists(path := checkpoint.path):
+            return []
+        saved = checkpoint.read()
         try:
-            before, position = saved["options"], Position(**saved["position"])
+            before = saved["options"]
             changed = [name for name, value in self.options.items() if before.get(name, value) != value]
             if set(changed) <= {"alarm"}:
                 self._restore(saved, same_alarm=not changed)
-                position.offset = whole(position.offset)
-                return position
+                return _marks_in(saved, path)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged ({error}). Restore it, or name a new checkpoint.") from None
         name = next(name for name in changed if name != "alarm")
@@ -170,11 +186,7 @@ class Watch(LogCounter):
         )
 
     def _restore(self, saved: dict[str, Any], same_alarm: bool) -> None:
-        self.state, self.line, self.bad_lines = (
-            saved["state"],
-            whole(saved["line"]),
-            whole(saved["bad_lines"]),
-        )
+        self.state, self.bad_lines = saved["state"], whole(saved["bad_lines"])
         self.bad_lines_at_update = self.bad_lines
         self.as_text |= has_text_labels(self.state)
         if saved["header"] is not None:
@@ -184,3 +196,10 @@ class Watch(LogCounter):
             self.layout = JsonLines(pointers, self.settings, saved["keys_guessed"])
         if same_alarm and saved["alarm"]:
             self.alarm = sm.from_dict(saved["alarm"])
+
+
+def _marks_in(saved: dict[str, Any], path: str) -> list[Mark]:
+    if saved["checkpoint"] == 1:
+        added = {"line": saved["line"], "header": saved["header"], "modified": os.stat(path).st_mtime_ns}
+        return [Mark.checked(saved["position"] | added)]
+    return [Mark.checked(mark) for mark in (*saved["earlier"], saved["position"])]

@@ -1,6 +1,7 @@
 """The options of `watch`, and what it starts."""
 
 import os
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -8,7 +9,7 @@ import typer
 from .._logs.settings import Settings
 from . import options as o
 from .states import check_target
-from .terminal import NOT_MET
+from .terminal import NOT_MET, note
 
 
 def watch(
@@ -32,6 +33,9 @@ def watch(
     ] = None,
     interval: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Time between updates.")] = 1.0,
     once: Annotated[bool, typer.Option("--once", help="Stop at the end of the log.")] = False,
+    rotated_in: Annotated[
+        list[str] | None, o.option("Another folder that holds its rotated files. May be repeated.", "FOLDER")
+    ] = None,
     max_slices: o.MaxSlices = 10_000,
     alarm: Annotated[str | None, o.option("The metric to guard, such as recall.", "METRIC", "Alarm")] = None,
     below: Annotated[float | None, o.option("Fire when it is under this.", "LIMIT", "Alarm")] = None,
@@ -65,14 +69,25 @@ def watch(
     if (alarm is None) != (below is None and above is None):
         raise ValueError("Give an alarm its metric and its limit, as in --alarm recall --below 0.8.")
     check_target("--checkpoint", checkpoint, [log])
+    for folder in rotated_in or ():
+        if not os.path.isdir(folder):
+            note(f"--rotated-in is {folder}, which is no folder so far.")
+    from .._logs.follow import GrowingFile, Pipe
+    from .checkpoint import Checkpoint
     from .live import follow, serve
     from .watch import Watch
 
     guard = {"metric": alarm, "below": below, "above": above, "false_alarm": false_alarm}
     watcher = Watch("standard input" if log == "-" else log, settings, guard if alarm else None)
-    position = watcher.resume(checkpoint)
+    saved = None if checkpoint is None else Checkpoint(checkpoint)
+    marks = watcher.resume(saved) if saved else []
     if port is not None:
         serve(watcher, host, port, model or os.path.basename(watcher.name))
-    follow(watcher, log, position, checkpoint, interval, once, now or (window is not None and time is None))
+    is_pipe = log == "-" or (os.path.exists(log) and not os.path.isfile(log))
+    source = Pipe(log, watcher.name, marks) if is_pipe else GrowingFile(log, marks, rotated_in or [], note)
+    with closing(source):
+        follow(
+            watcher, source, saved, interval, once or is_pipe, now or (window is not None and time is None)
+        )
     if watcher.fired:
         raise typer.Exit(NOT_MET)

@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 import stream_metrics as sm
-from stream_metrics._cli import follow, watch
+from stream_metrics._cli import watch
+from stream_metrics._logs import follow
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 OPTIONS = "--true y --pred p --checkpoint saved.json"
@@ -279,7 +280,7 @@ def test_a_version_1_checkpoint_resumes_and_shows(once, run):
     assert (saved()[0].n, saved()[1]) == (3, 1)
 
 
-@pytest.mark.parametrize("change", [{"checkpoint": 2}, {"position": {"offset": "x"}}, {"line": None}])
+@pytest.mark.parametrize("change", [{"checkpoint": 3}, {"position": {"offset": "x"}}, {"earlier": None}])
 def test_a_newer_or_damaged_checkpoint_is_refused(once, change):
     append("y,p\n1,1\n")
     once()

@@ -1,0 +1,92 @@
+"""The checkpoint of `watch`: a line of JSON with the whole state, then a line for what each update added."""
+
+import json
+import os
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any
+
+import stream_metrics as sm
+
+from .._errors import quoted
+from .._state.files import write_atomically
+from .._state.mergeable import Mergeable
+
+VERSION = 2
+SMALL = 1 << 16  # Up to this size, the file is written whole and stays one JSON document.
+MOST_UPDATES = 500  # They are read one by one when the file is opened.
+
+Fields = dict[str, Any]
+
+
+class Checkpoint:
+    """It is written anew once the updates outweigh the first line, so that the cost follows what changed."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._fields: Fields = {}
+        self._whole_size, self._updates = 0, 0
+        self._left_as: tuple[int, int, int] | None = None
+
+    def read(self) -> Fields:
+        """The fields as of the last update that is whole, with the counts as "state"."""
+        with open(self.path, "rb") as file:
+            status, data = os.fstat(file.fileno()), file.read()
+        try:
+            first, end = json.JSONDecoder().raw_decode(text := data.decode())
+            fields = dict(first)
+            if fields["checkpoint"] not in (1, VERSION):
+                raise ValueError(f"its version is {quoted(fields['checkpoint'])}; upgrade stream_metrics")
+            state = sm.from_dict(fields.pop("state"), missing="skip")
+            self._whole_size = size = text.find("\n", end) + 1 or len(text)
+            # What follows the last line end was cut off by a crash, together with its position in the log.
+            for line in takewhile(str.strip, text[size:].split("\n")[:-1]):
+                update = dict(json.loads(line))
+                if update.pop("at") != size:  # Two processes added the same rows at once.
+                    break
+                state.merge(sm.from_dict(update.pop("added"), missing="skip"))
+                fields, size, self._updates = fields | update, size + len(line) + 1, self._updates + 1
+        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{self.path} cannot be read as a checkpoint ({error}). Restore it, or name a new one."
+            ) from None
+        if fields["checkpoint"] == VERSION and size == status.st_size:
+            self._fields, self._left_as = fields, _stamp(status)
+        return fields | {"state": state}
+
+    def write(self, fields: Fields, state: Mergeable, added: Mergeable | None) -> None:
+        """`added` is what `state` has gained since it was last read or written, if that is known."""
+        if added is None or not self._append(fields, added):
+            text = _line({"checkpoint": VERSION, **fields, "state": state.to_dict()})
+            write_atomically(self.path, text)
+            status = os.stat(self.path)
+            self._whole_size, self._updates = len(text), 0
+            self._left_as = _stamp(status) if status.st_size == len(text) else None
+        self._fields = fields
+
+    def _append(self, fields: Fields, added: Mergeable) -> bool:
+        if self._left_as is None or self._whole_size <= SMALL or self._updates >= MOST_UPDATES:
+            return False
+        if (size := self._left_as[0]) > 2 * self._whole_size:
+            return False
+        changed = {name: value for name, value in fields.items() if self._fields.get(name) != value}
+        line = _line({"at": size, **changed, "added": added.to_dict()}).encode()
+        # After a failure the file is written anew, and a lasting fault is reported then.
+        with suppress(OSError), open(os.open(self.path, os.O_WRONLY | os.O_APPEND), "ab") as file:
+            if _stamp(os.fstat(file.fileno())) == self._left_as:
+                file.write(line)
+                file.flush()
+                os.fsync(file.fileno())
+                self._left_as = (size + len(line), *_stamp(os.fstat(file.fileno()))[1:])
+                self._updates += 1
+                return True
+        return False
+
+
+def _line(fields: Fields) -> str:
+    return json.dumps(fields, separators=(",", ":")) + "\n"
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+    """By which to see that another process has written the file."""
+    return status.st_size, status.st_ino, status.st_mtime_ns
