@@ -15,7 +15,7 @@ from ._extras import needs_extra
 from ._formulas.metric import METRICS, split_name
 from ._groups.window import TimeWindow
 from ._inputs.labels import Label, default_positive
-from ._inputs.times import SECOND, now
+from ._inputs.times import SECOND, now, to_micros
 from ._kernels.fixed_point import from_units
 from ._monitoring.alarm import Alarm
 from ._monitoring.monitor import Monitor
@@ -188,7 +188,11 @@ def _sizes(accumulator: Accumulator, slices: list[tuple[_Labels, Leaf]]) -> Iter
         yield "rows", labels, leaf.n
         yield "skipped_rows", labels, leaf.skipped
     if window := next((layer for layer in layers(accumulator) if isinstance(layer, TimeWindow)), None):
-        ends = (start.timestamp() + window._step / SECOND for (_, start), _ in accumulator._leaves() if start)
+        ends = (
+            window._step_start(to_micros(start), 1) / SECOND
+            for (_, start), _ in accumulator._leaves()
+            if start
+        )
         yield "newest_step_end_timestamp_seconds", {}, max(ends, default=0)
 
 

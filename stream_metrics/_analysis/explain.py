@@ -36,7 +36,7 @@ def explain(before: State, after: State, metric: str, **options: Any) -> list[Re
     # The classes of both, whatever each declares.
     both = ConfusionMatrix(_shared_order(first, second), pos_label=first._pos_label)
     for total in (first, second):
-        for true, pred, rows, units in total._table().cells():
+        for true, pred, rows, units in total._table().table().cells():
             both._add_cell(true, pred, rows, units)
     places = {label: place for place, label in enumerate(both.labels)}
     measure = measure_of(both, places, metric, options)

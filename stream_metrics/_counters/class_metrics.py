@@ -2,11 +2,11 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any, ClassVar, Literal, Protocol, cast, overload
 
-from .._errors import quoted
+from .._errors import Doubt, listed, quoted, warn
 from .._formulas import per_class
 from .._formulas.averages import AVERAGES, averaged, undefined_value
 from .._formulas.intervals import Interval
@@ -16,6 +16,7 @@ from .._inputs.labels import (
     check_declared,
     check_same_kind,
     declared_labels,
+    label_list,
     positive_label,
     required_label,
 )
@@ -23,6 +24,7 @@ from .._inputs.weights import as_number
 from .._kernels.fixed_point import from_units
 from .._state.leaf import Leaf
 from .._state.saved import Missing
+from .._state.store import Layout
 from .uncertainty import Request
 
 Average = Literal["default", "binary", "macro", "micro", "weighted"]
@@ -35,17 +37,26 @@ Args:
         MultilabelConfusion without a `pos_label` gives "macro".
     pos_label: The positive class, in place of the constructor's. Averages do not use it.
     zero_division: What 0/0 reads as. By default it is NaN, and 0 inside a macro or weighted average.
+    labels: The classes that an average, or the dict, covers. By default it covers all.
 """
 
 
 class _Method(Protocol):
     @overload
     def __call__(
-        self, average: Average = "default", pos_label: Any = None, zero_division: float | None = None
+        self,
+        average: Average = "default",
+        pos_label: Any = None,
+        zero_division: float | None = None,
+        labels: Iterable[Any] | None = None,
     ) -> float: ...
     @overload
     def __call__(
-        self, average: None, pos_label: Any = None, zero_division: float | None = None
+        self,
+        average: None,
+        pos_label: Any = None,
+        zero_division: float | None = None,
+        labels: Iterable[Any] | None = None,
     ) -> dict[Label, float]: ...
 
 
@@ -57,12 +68,13 @@ def _method(metric: Metric) -> _Method:
         average: Average | None = "default",
         pos_label: Any = None,
         zero_division: float | None = None,
+        labels: Iterable[Any] | None = None,
     ) -> float | dict[Label, float]:
-        if pos_label is None and not zero_division:
+        if pos_label is None and not zero_division and labels is None:
             value = self._quick(terms, average)
             if value is not None:
                 return value
-        return self._read(metric, average, pos_label, zero_division)
+        return self._read(metric, average, pos_label, zero_division, labels)
 
     method.__name__ = method.__qualname__ = metric.name
     method.__doc__ = f"{metric.title}. {metric.meaning}{_OPTIONS}"
@@ -91,6 +103,7 @@ class ClassMetrics(Leaf):
     lr_negative = _method(per_class.lr_negative)
     diagnostic_odds_ratio = _method(per_class.diagnostic_odds_ratio)
     prevalence = _method(per_class.prevalence)
+    selection_rate = _method(per_class.selection_rate)
 
     @overload
     def fbeta(
@@ -99,10 +112,16 @@ class ClassMetrics(Leaf):
         average: Average = "default",
         pos_label: Any = None,
         zero_division: float | None = None,
+        labels: Iterable[Any] | None = None,
     ) -> float: ...
     @overload
     def fbeta(
-        self, beta: float, average: None, pos_label: Any = None, zero_division: float | None = None
+        self,
+        beta: float,
+        average: None,
+        pos_label: Any = None,
+        zero_division: float | None = None,
+        labels: Iterable[Any] | None = None,
     ) -> dict[Label, float]: ...
     def fbeta(
         self,
@@ -110,14 +129,17 @@ class ClassMetrics(Leaf):
         average: Average | None = "default",
         pos_label: Any = None,
         zero_division: float | None = None,
+        labels: Iterable[Any] | None = None,
     ) -> float | dict[Label, float]:
         """Like F1, with recall counting `beta` times as much as precision. The other arguments are `f1`'s."""
-        return self._read(fbeta_metric(beta), average, pos_label, zero_division)
+        return self._read(fbeta_metric(beta), average, pos_label, zero_division, labels)
 
-    def __init__(self, labels: Iterable[Any] | None, missing: Missing) -> None:
+    def __init__(
+        self, layout: Layout, labels: Iterable[Any] | None, missing: Missing, ignore: Any = None
+    ) -> None:
         # A dict, for its order and its quick look-up.
         self._declared = None if labels is None else dict.fromkeys(declared_labels(labels))
-        super().__init__(missing)
+        super().__init__(layout, missing, ignore)
 
     @abstractmethod
     def _seen_labels(self) -> Iterable[Label]: ...
@@ -126,15 +148,9 @@ class ClassMetrics(Leaf):
     def _against_rest(self, label: Label) -> Counts:
         """A class's counts in units of weight; an unseen class has true negatives alone."""
 
-    def _any_label(self) -> Label | None:
-        return next(iter(self._seen_labels()), None)
-
-    def _label_rule(self, newcomer: Label) -> Callable[[Label], None]:
-        """The check on each label that comes with `newcomer`, which sets their kind if they are the first."""
+    def _check_label(self, column: str, label: Label, held: Collection[Label]) -> None:
         if self._declared:
-            return partial(check_declared, declared=self._declared)
-        held = self._any_label()
-        return partial(check_same_kind, other=newcomer if held is None else held)
+            check_declared(label, self._declared)
 
     @property
     def labels(self) -> list[Label]:
@@ -147,7 +163,17 @@ class ClassMetrics(Leaf):
         with self._lock:
             return Counts(*map(from_units, self._against_rest(self._positive_label(label))))
 
-    def interval(self, name: str, level: float = 0.95, method: str | None = None, **options: Any) -> Any:
+    @overload
+    def interval(  # type: ignore[overload-overlap]
+        self, name: str, level: float = 0.95, method: str | None = None, *, average: None, **options: Any
+    ) -> dict[Label, Interval]: ...
+    @overload
+    def interval(
+        self, name: str, level: float = 0.95, method: str | None = None, **options: Any
+    ) -> Interval: ...
+    def interval(
+        self, name: str, level: float = 0.95, method: str | None = None, **options: Any
+    ) -> Interval | dict[Label, Interval]:
         """A confidence interval ``(low, high)`` for ``get(name, **options)``; a dict with ``average=None``.
 
         It takes the rows as an independent sample, looked at once, and refuses weighted rows.
@@ -159,6 +185,8 @@ class ClassMetrics(Leaf):
                 "exact" (Clopper-Pearson). Every other metric has "posterior".
         """
         with self._lock:
+            if options.get("labels") is not None:
+                options["labels"] = label_list(options["labels"], "one of labels")  # It is read twice.
             self.get(name, **options)  # Refuses what `get` refuses, in the same words.
             name, implied = split_name(name)
             options |= implied
@@ -170,23 +198,19 @@ class ClassMetrics(Leaf):
             if average == "binary":
                 positive = self._positive_label(options.get("pos_label"))
                 return request.of_class(metric, self._against_rest(positive))
+            labels = options.get("labels") or self.labels
             if average is None:
-                return {label: request.of_class(metric, self._against_rest(label)) for label in self.labels}
-            return self._average_interval(request, metric, average, options.get("zero_division"))
+                return {label: request.of_class(metric, self._against_rest(label)) for label in labels}
+            return self._average_interval(request, metric, average, options.get("zero_division"), labels)
 
     @abstractmethod
     def _average_interval(
-        self, request: Request, metric: Metric, average: str, zero_division: float | None
+        self, request: Request, metric: Metric, average: str, zero_division: float | None, labels: list[Label]
     ) -> Interval: ...
 
     @abstractmethod
     def _whole_interval(self, request: Request, options: dict[str, Any]) -> Interval:
         """For a metric that is not per class."""
-
-    @property
-    @abstractmethod
-    def _weighted(self) -> bool:
-        """Whether the weights differ from the rows, so that `interval` refuses."""
 
     def _positive_label(self, given: Any) -> Label:
         label = self._pos_label if given is None else required_label(given, "pos_label")
@@ -214,15 +238,37 @@ class ClassMetrics(Leaf):
         return None
 
     def _read(
-        self, metric: Metric, average: Average | None, pos_label: Any, zero_division: float | None
+        self,
+        metric: Metric,
+        average: Average | None,
+        pos_label: Any,
+        zero_division: float | None,
+        labels: Iterable[Any] | None = None,
     ) -> float | dict[Label, float]:
         average, undefined = self._average(average, pos_label), undefined_value(zero_division)
         with self._lock:
             if average == "binary":
+                if labels is not None:
+                    raise ValueError(
+                        'labels chooses the classes of an average; give average="macro" or another.'
+                    )
                 return metric.value(*self._against_rest(self._positive_label(pos_label)), undefined=undefined)
+            chosen = self.labels if labels is None else self._chosen(labels)
             if average is None:
-                return {c: metric.value(*self._against_rest(c), undefined=undefined) for c in self.labels}
-            return averaged(metric, self._classes(), average, zero_division)
+                return {c: metric.value(*self._against_rest(c), undefined=undefined) for c in chosen}
+            return averaged(metric, list(map(self._against_rest, chosen)), average, zero_division)
+
+    def _chosen(self, labels: Iterable[Any]) -> list[Label]:
+        chosen, known = label_list(labels, "one of labels"), dict.fromkeys(self.labels)
+        if not chosen:
+            raise ValueError("labels is empty; name one or more classes, or leave it out for all.")
+        for label in chosen:
+            self._check_label("y_true", label, ())
+            check_same_kind(label, next(iter(known), chosen[0]))
+        if len(known) > 1 and (unseen := [label for label in chosen if label not in known]):
+            cause = f"Some of the chosen labels ({listed(unseen)}) are not among those seen ({listed(known)})"
+            warn(Doubt(cause, "check labels for a typo, or declare the classes", "labels"))
+        return chosen
 
 
 def fbeta_metric(beta: float) -> Metric:

@@ -1,6 +1,6 @@
 """The confusion matrix: one true and one predicted label a row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from fractions import Fraction
 from numbers import Integral
@@ -10,20 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import BadRow, listed, quoted
-from .._formulas.metric import Counts
-from .._inputs.batch import Batch
-from .._inputs.columns import read_labels
-from .._inputs.containers import to_array
-from .._inputs.grouping import grouped_by_polars
-from .._inputs.labels import Label, as_label, check_declared, required_label
-from .._inputs.names import column_names, labels_of
-from .._inputs.pairs import count_pairs
+from .._inputs.batch import Row
+from .._inputs.containers import column_names, to_array
+from .._inputs.labels import Label, check_declared, required_label
+from .._inputs.names import labels_of
+from .._inputs.readers import LABEL
+from .._inputs.tables import grouped_by_polars, table_of
 from .._inputs.weights import as_number, as_weight, check_room
-from .._kernels.backend import Cells, Shortcuts
-from .._kernels.fixed_point import ONE, from_units, to_units
-from .._kernels.table import Table
-from .._state.leaf import can_lose, check_revertible
+from .._kernels.backend import Shortcuts
+from .._kernels.coded import Coded
+from .._kernels.fixed_point import LIMIT, ONE, from_units, to_units
+from .._kernels.table import Square
+from .._state.accumulator import Given, in_order
+from .._state.entries import Count
 from .._state.saved import Missing, State, limbs_to_text, text_to_limbs, wholes
+from .._state.store import Layout
 from .matrix_metrics import MatrixMetrics
 
 MOST_DENSE_CLASSES = 25_000  # 5 GB as a square
@@ -36,6 +37,8 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
         labels: The classes, in order; any other label is then refused. By default they are discovered.
         pos_label: The positive class. By default it is 1, where the labels lie within {0, 1} or {-1, 1}.
         missing: "raise", or "skip" to leave out rows that lack a label and count them in `skipped`.
+        ignore: A true label, or a list of them, such as -100 for padding. Its rows go to `skipped`.
+        unanswered: A predicted label that means no answer. It is a miss for the true class, and is no class.
 
     >>> cm = ConfusionMatrix(pos_label="fraud")
     >>> cm.update("fraud", "ok")
@@ -44,15 +47,24 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
     (0.5, 1.0, 1)
     """
 
-    _takes_repeats = True
+    _inputs = {"y_true": LABEL, "y_pred": LABEL}  # noqa: RUF012
 
     def __init__(
-        self, labels: Iterable[Any] | None = None, *, pos_label: Any = None, missing: Missing = "raise"
+        self,
+        labels: Iterable[Any] | None = None,
+        *,
+        pos_label: Any = None,
+        missing: Missing = "raise",
+        ignore: Any = None,
+        unanswered: Any = None,
     ) -> None:
         self._pos_label = None if pos_label is None else required_label(pos_label, "pos_label")
-        super().__init__(labels, missing)
+        self._unanswered = None if unanswered is None else required_label(unanswered, "unanswered")
+        super().__init__(Layout({"pairs": ("y_true", "y_pred")}, rows=("pairs",)), labels, missing, ignore)
         if self._declared and self._pos_label is not None:
             check_declared(self._pos_label, self._declared)
+        if self._unanswered is not None and self._unanswered in (self._pos_label, *(self._declared or ())):
+            raise ValueError(f"unanswered is {quoted(unanswered)}, which is a class; give it another label.")
 
     @classmethod
     def from_counts(cls, *, tp: float, fp: float, fn: float, tn: float) -> Self:
@@ -99,15 +111,17 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
             return from_units(self._cells.cell(*(required_label(label, "a label") for label in pair))[1])
 
     def to_numpy(self) -> NDArray[Any]:
-        """The square matrix in `labels` order, with the truth in rows: int64, or float64 if weighted."""
+        """The square matrix in `labels` order, with the truth in rows: int64, or float64 if weighted.
+
+        Rows without an answer add a last column, and an empty last row.
+        """
         with self._lock:
-            labels, table = self.labels, self._cells.table()
-        if len(labels) > MOST_DENSE_CLASSES:
+            table = self._table()
+        if len(labels := table.labels) > MOST_DENSE_CLASSES:
             raise ValueError(
                 f"{len(labels):,} classes are too many for a square; use cm[true, pred] or counts."
             )
-        table = table.ordered(labels)
-        values = table.rows if table.weight is None else np.array([units / ONE for units in table.units()])
+        values = table.rows if table.weight is None else np.array([u / ONE for u in table.table().units()])
         square = np.zeros((len(labels), len(labels)), values.dtype)
         square[table.true, table.pred] = values
         return square
@@ -132,7 +146,7 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
             }
             for true, pred, rows, units in self._each_cell():
                 moved._add_cell(true, pred, rows, max(1, round(units * factor[true == positive])))
-            moved._skipped, moved._weightless = self._skipped, self._weightless
+            moved._add_uncounted(self.skipped, self.n - self._weighed_rows)
         if pos_label is not None:
             moved._pos_label = positive
         return moved
@@ -141,108 +155,70 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
         positive = "" if self._pos_label is None else f", pos_label={quoted(self._pos_label)}"
         return f"ConfusionMatrix(n={self.n:,}, labels=[{listed(self.labels, 5)}]{positive})"
 
+    def _entries(self, y_true: Any, y_pred: Any) -> list[Count]:
+        return [Count("pairs", y_true, y_pred)]
+
+    def _check_label(self, column: str, label: Label, held: Collection[Label]) -> None:
+        if label != self._unanswered:
+            super()._check_label(column, label, held)
+        elif column == "y_true":
+            raise ValueError(
+                f"{quoted(label)} is the label for no answer, and so no class; correct the truth."
+            )
+
     def _clear(self) -> None:
         super()._clear()
-        self._cells = Cells(self._lock)
-        # For the shortcuts: the positive label once a read has settled it, until the classes may change.
-        self._positive = None
-        self._declared_classes = len(self._declared or ())
-
-    @property
-    def _weighed_rows(self) -> int:
-        return self._cells.rows
-
-    def _seen_labels(self) -> Iterable[Label]:
-        return self._cells
+        self._cells = self._store.tables["pairs"]
+        # The shortcuts average only over all the labels seen, and stand back if there are more classes or fewer.
+        self._declared_classes = len(self._declared or ()) if self._unanswered is None else LIMIT - 1
+        self._is_plain = not self._ignored and self._unanswered is None
 
     def _positive_label(self, given: Any) -> Label:
-        if given is None and self._positive is not None:
-            return self._positive
+        if given is None and self._cells.positive is not None:
+            return self._cells.positive  # type: ignore[no-any-return]
         label = super()._positive_label(given)
         if given is None and (self._pos_label is None or any(self._against_rest(label)[:3])):
-            self._positive = label
+            self._cells.positive = label
         return label
 
-    def _against_rest(self, label: Label) -> Counts:
-        return self._cells.against_rest(label)
-
-    def _classes(self) -> list[Counts]:
-        with self._lock:
-            return list(map(self._cells.against_rest, self._declared or sorted(self._cells)))
-
-    def _each_cell(self) -> Iterator[tuple[Label, Label, int, int]]:
-        return self._cells.table().cells()
-
-    def _read_row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
-        return as_label(y_true, "y_true"), as_label(y_pred, "y_pred")
-
-    def _read_columns(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
-        return read_labels(y_true, "y_true"), read_labels(y_pred, "y_pred")
-
-    def _count_row(self, y_true: Label, y_pred: Label, weight: float, sign: int) -> None:
-        units = to_units(weight)
-        if sign < 0:
-            check_revertible(can_lose(*self._cells.cell(y_true, y_pred), units), y_true, y_pred, weight)
-        else:
-            admit = self._label_rule(y_true)
-            admit(y_true)
-            admit(y_pred)
-        self._add_cell(y_true, y_pred, sign, sign * units)
-
     def _update_many(self, y_true: Any, y_pred: Any, w: Any) -> None:
+        # Grouped rows have lost their numbers, so a batch that is refused is counted again as it came.
         if w is None and (pairs := grouped_by_polars(y_true, y_pred)):
             with suppress(BadRow):
                 return self._add_repeated(*pairs)
-        super()._update_many(y_true, y_pred, w)
+        self._add_batch(self._batch({"y_true": y_true, "y_pred": y_pred}, w))
 
-    def _count_batch(self, batch: Batch) -> None:
-        table = count_pairs(batch)
-        batch.check_labels(table.labels, self._label_rule(table.labels[0]))
-        self._add_table(table)
+    def _learn(self, row: Row, given: Given) -> None:
+        """A bare matrix has shortcuts of its own."""
 
-    def _check_absorb(self, other: Self) -> None:
-        super()._check_absorb(other)
-        self._check_room(other._cells.rows, other._cells.units)
+    def _add_row(self, row: Row, capped: bool = True) -> None:
+        self.update(row.values["y_true"], row.values["y_pred"], row.w)
 
-    def _absorb(self, other: Self) -> None:
-        self._add_table(other._cells.table())
-        super()._absorb(other)
-
-    def _check_room(self, rows: int, units: int) -> None:
-        check_room(self._cells.rows + rows, self._cells.units + units)
+    def _remove_row(self, row: Row) -> None:
+        self.revert(row.values["y_true"], row.values["y_pred"], row.w)
 
     def _add_cell(self, true: Label, pred: Label, rows: int, units: int) -> None:
-        self._check_room(rows, units)
-        self._positive = None
+        """For filling a new matrix with labels that are known to be sound."""
+        check_room(self._cells.rows + rows, self._cells.units + units)
         self._cells.add(true, pred, rows, units)
 
-    def _add_table(self, table: Table) -> None:
-        self._check_room(*table.totals())
-        self._positive = None
-        self._cells.add_table(table)
+    def _own_settings(self) -> State:
+        settings = {"labels": self._declared and list(self._declared), "pos_label": self._pos_label}
+        return settings | ({} if self._unanswered is None else {"unanswered": self._unanswered})
 
-    def _settings(self) -> State:
-        return {"labels": self._declared and list(self._declared), "pos_label": self._pos_label}
-
-    def _counts(self) -> State:
-        with self._lock:
-            counts, table = super()._counts(), self._cells.table()
-            total = f"{self._cells.units:x}"
-        table = table.ordered(sorted(table.labels))
+    def _own_counts(self) -> State:
+        seen = sorted(self._cells, key=None if self._unanswered is None else lambda label: in_order((label,)))
+        table = self._cells.table().square(seen)
         columns = {"true": table.true.tolist(), "pred": table.pred.tolist(), "rows": table.rows.tolist()}
-        weight = limbs_to_text(table.weight)
-        return counts | {"total_weight": total, "labels": table.labels, **columns, "weight": weight}
+        total, weight = f"{self._cells.units:x}", limbs_to_text(table.weight)
+        return {"total_weight": total, "labels": seen, **columns, "weight": weight}
 
-    def _restore(self, counts: State) -> None:
+    def _restore_own(self, counts: State) -> None:
         labels = [required_label(label, "a label") for label in counts["labels"]]
         true, pred = (wholes(counts[side], 0, len(labels)).astype(np.int32) for side in ("true", "pred"))
-        table = Table(labels, true, pred, wholes(counts["rows"], 1), text_to_limbs(counts["weight"], 1))
-        if len({len(column) for column in table[1:] if column is not None}) > 1:
+        square = Square(labels, true, pred, wholes(counts["rows"], 1), text_to_limbs(counts["weight"], 1))
+        if len({len(column) for column in square[1:] if column is not None}) > 1:
             raise ValueError("its columns differ in length")
-        if len(np.union1d(true, pred)) < len(labels):
-            raise ValueError("it lists a label that no cell has")
-        for label in labels:
-            self._label_rule(labels[0])(label)
         check_room(sum(counts["rows"]), 0)
-        self._add_table(table)
-        super()._restore(counts)
+        keys = [Coded(true, labels), Coded(pred, labels)]
+        self._add_table("pairs", table_of(keys, square.rows, square.weight))

@@ -1,9 +1,8 @@
 """The metrics of a whole confusion matrix as methods."""
 
 import math
-from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from .._errors import quoted
@@ -14,8 +13,7 @@ from .._formulas.metric import METRICS, Counts, Metric
 from .._inputs.labels import Label
 from .._inputs.weights import as_number
 from .._kernels.backend import Cells
-from .._kernels.fixed_point import ONE
-from .._kernels.table import Table
+from .._kernels.table import Square
 from .class_metrics import ClassMetrics
 from .uncertainty import Request
 
@@ -27,10 +25,6 @@ class MatrixMetrics(ClassMetrics):
 
     _metric_names = (*METRICS, "cost")
     _cells: Cells
-
-    @abstractmethod
-    def _each_cell(self) -> Iterator[tuple[Label, Label, int, int]]:
-        """The true label, predicted label, rows and units of weight of each cell seen."""
 
     def accuracy(self, zero_division: float | None = None) -> float:
         """The share of all rows that were predicted rightly."""
@@ -61,6 +55,10 @@ class MatrixMetrics(ClassMetrics):
         if weights not in _KAPPA_POWERS:
             raise ValueError(f'weights is {quoted(weights)}; give "linear", "quadratic" or None.')
         with self._lock:
+            if self._has_unanswered:
+                raise ValueError(
+                    "A row without an answer is no distance from its truth; use kappa unweighted."
+                )
             if not self._declared and isinstance(self._any_label(), str):
                 raise ValueError(
                     "Weighted kappa depends on the order of the classes, and text has none that means "
@@ -79,22 +77,40 @@ class MatrixMetrics(ClassMetrics):
         total, rows = overall.cost(counts, read_prices(tp=tp, fp=fp, fn=fn, tn=tn))
         return float(total / rows) if rows else math.nan
 
-    def _table(self) -> Table:
-        """The cells in an order that depends on the counts alone, so that equal states draw alike."""
-        return self._cells.table().ordered(self.labels)
+    def _seen_labels(self) -> Iterable[Label]:
+        return self._cells if self._unanswered is None else (c for c in self._cells if c != self._unanswered)
+
+    def _against_rest(self, label: Label) -> Counts:
+        return self._cells.against_rest(label)
+
+    def _each_cell(self) -> Iterator[tuple[Label, Label, int, int]]:
+        """The true label, predicted label, rows and units of weight of each cell seen."""
+        return self._cells.table().cells()
 
     @property
-    def _weighted(self) -> bool:
-        with self._lock:
-            return self._cells.units != self._cells.rows * ONE or self._cells.table().weight is not None
+    def _has_unanswered(self) -> bool:
+        return self._unanswered is not None and self._cells.knows((), [self._unanswered])
+
+    def _columns(self) -> list[Label]:
+        """The classes, and after them the label for no answer if any row has it."""
+        return self.labels + (
+            [self._unanswered] if self._unanswered is not None and self._has_unanswered else []
+        )
+
+    def _table(self) -> Square:
+        """The cells in an order that depends on the counts alone, so that equal states draw alike."""
+        return self._cells.table().square(self._columns())
 
     def _average_interval(
-        self, request: Request, metric: Metric, average: str, zero_division: float | None
+        self, request: Request, metric: Metric, average: str, zero_division: float | None, labels: list[Label]
     ) -> Interval:
-        value = averaged(metric, self._classes(), average, zero_division)
-        if average == "micro":
-            return request.of_micro(metric, self._classes(), value)
-        return request.of_average(metric, self._table(), value, average, zero_division)
+        classes = list(map(self._against_rest, labels))
+        value = averaged(metric, classes, average, zero_division)
+        if average != "micro":
+            return request.of_average(metric, self._table(), value, average, zero_division, labels)
+        if labels == self._columns():
+            return request.of_micro(metric, classes, value)
+        return request.of_micro(metric, classes, value, self._table(), labels)
 
     def _whole_interval(self, request: Request, options: dict[str, Any]) -> Interval:
         if request.name == "cost":
@@ -107,7 +123,9 @@ class MatrixMetrics(ClassMetrics):
         return request.of_whole(METRICS[request.name], self._table(), value, power)
 
     def _whole(self, metric: Metric, zero_division: float | None) -> float:
-        return metric.value(self._classes(), undefined=undefined_value(zero_division))
+        with self._lock:
+            columns = list(map(self._cells.against_rest, self._columns()))
+        return metric.value(columns, undefined=undefined_value(zero_division))
 
 
 def read_prices(**costs: Any) -> Counts:

@@ -8,7 +8,7 @@ import numpy as np
 from .._formulas.measure import Measure, cost_metric, whole_measure
 from .._formulas.metric import METRICS, split_name
 from .._formulas.posterior import Array
-from .._inputs.labels import Label, required_label
+from .._inputs.labels import Label, label_list
 from .class_metrics import fbeta_metric
 from .matrix import ConfusionMatrix
 from .matrix_metrics import _KAPPA_POWERS, read_prices
@@ -39,10 +39,10 @@ def measure_of(
     if not metric.per_class:
         table = matrix._table()
         power = _KAPPA_POWERS.get(options.get("weights", ""))
-        return whole_measure(metric, placed(matrix.labels), placed(table.labels)[table.true], power)
+        return whole_measure(metric, placed(table.labels), placed(table.labels)[table.true], power)
     average = matrix._average(options.get("average", "default"), options.get("pos_label"))
     if average in ("binary", None):
         return Measure(metric, placed([matrix._positive_label(options.get("pos_label"))]))
     given = options.get("labels")
-    classes = matrix.labels if given is None else [required_label(label, "a label") for label in given]
+    classes = matrix.labels if given is None else label_list(given, "one of labels")
     return Measure(metric, placed(classes), str(average), options.get("zero_division"))

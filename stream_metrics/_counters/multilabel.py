@@ -1,25 +1,34 @@
 """Several true and several predicted labels a row."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from .._errors import listed
 from .._formulas.averages import pooled, undefined_value
 from .._formulas.intervals import Interval
 from .._formulas.metric import Counts, Metric
-from .._inputs.batch import Batch
-from .._inputs.label_sets import as_label_set, read_label_sets
-from .._inputs.labels import Label, required_label
+from .._inputs.batch import Row
+from .._inputs.label_sets import LabelSets, label_sets_reader
+from .._inputs.labels import Label, declared_labels, required_label
 from .._inputs.weights import check_room
+from .._kernels.coded import Coded
 from .._kernels.fixed_point import LIMIT, ONE, from_units, to_units
-from .._state.leaf import can_lose, check_revertible
+from .._state.commit import Steps
+from .._state.entries import Count, Path
 from .._state.saved import Missing, State, whole
+from .._state.store import Layout, Store, can_lose
 from .class_metrics import ClassMetrics
-from .outcomes import Outcomes, Tally, batch_outcomes, row_outcomes
 from .uncertainty import Request
 
-_NOTHING: list[Tally] = [(0, 0)] * 3
-_SAVED_OUTCOMES = "tp", "fp", "fn"
+Amount = tuple[int, int]  # rows, and units of weight
+
+_MATCHES, _OUTCOMES = ("wrong", "right"), ("tp", "fp", "fn")
+_LAYOUT = Layout(
+    {"wrong": (), "right": (), "tp": ("y_true",), "fp": ("y_pred",), "fn": ("y_true",)}, _MATCHES
+)
 
 
 class MultilabelConfusion(ClassMetrics, kind="MultilabelConfusion"):
@@ -42,17 +51,22 @@ class MultilabelConfusion(ClassMetrics, kind="MultilabelConfusion"):
     _default_average = "macro"
 
     def __init__(self, labels: Iterable[Any] | None = None, *, missing: Missing = "raise") -> None:
-        super().__init__(labels, missing)
+        labels = None if labels is None else declared_labels(labels)
+        self._inputs = dict.fromkeys(
+            ["y_true", "y_pred"], label_sets_reader(labels and dict.fromkeys(labels))
+        )
+        super().__init__(_LAYOUT, labels, missing)
 
     @property
     def total_weight(self) -> float:
         """The sum of the rows' weights."""
-        return from_units(self._total[1])
+        with self._lock:
+            return from_units(self._total()[1])
 
     def exact_match(self, zero_division: float | None = None) -> float:
         """The share of the rows whose predicted set is the true one (subset accuracy)."""
         with self._lock:
-            return _share(self._matches[True][1], self._total[1], zero_division)
+            return _share(self._store.tables["right"].units, self._total()[1], zero_division)
 
     def hamming_loss(self, zero_division: float | None = None) -> float:
         """The share of wrong decisions, one for each row and each of `labels`."""
@@ -62,117 +76,93 @@ class MultilabelConfusion(ClassMetrics, kind="MultilabelConfusion"):
     def __repr__(self) -> str:
         return f"MultilabelConfusion(n={self.n:,}, labels=[{listed(self.labels, 5)}])"
 
+    def _entries(self, y_true: list[Label], y_pred: list[Label]) -> list[Count]:
+        true, pred = set(y_true), set(y_pred)
+        outcomes = zip(_OUTCOMES, (true & pred, pred - true, true - pred), strict=True)
+        return [Count(_MATCHES[true == pred]), *[Count(name, c) for name, labels in outcomes for c in labels]]
+
+    def _batch_entries(self, y_true: LabelSets, y_pred: LabelSets) -> list[Count]:
+        places: dict[Label, int] = {}
+        keys, size = [], len(y_true)
+        for rows, members in (y_true.entries(), y_pred.entries()):
+            codes, labels = members.distinct()
+            shared = np.array([places.setdefault(label, len(places)) for label in labels], np.int64)
+            keys.append(shared[codes] * size + rows)
+        true, pred = keys
+        found, invented = np.isin(true, pred, assume_unique=True), ~np.isin(pred, true, assume_unique=True)
+        entries, right = [], np.ones(size, bool)
+        for name, chosen in zip(_OUTCOMES, (true[found], pred[invented], true[~found]), strict=True):
+            label_codes, rows = np.divmod(chosen, size)
+            entries.append(Count(name, Coded(label_codes, list(places)), rows=rows))
+            right[rows] &= name == "tp"
+        return [
+            *entries,
+            Count("wrong", rows=np.flatnonzero(~right)),
+            Count("right", rows=np.flatnonzero(right)),
+        ]
+
     def _clear(self) -> None:
         super()._clear()
-        self._total: Tally = 0, 0
-        self._matches = _NOTHING[:2]
-        self._tallies: dict[Label, list[Tally]] = {}
         # Every label that is not common has at least the spare true negatives, so revert need not visit it.
         self._common: list[Label] = []
-        self._spare: Tally = 0, 0
+        self._spare: Amount = 0, 0
 
-    @property
-    def _weighed_rows(self) -> int:
-        return self._total[0]
+    def _plan_reset(self) -> Steps:
+        return [*super()._plan_reset(), partial(vars(self).update, _spare=(0, 0))]
 
-    @property
-    def _weighted(self) -> bool:
-        with self._lock:
-            groups = self._matches, *self._tallies.values()
-            return any(units != rows * ONE for tallies in groups for rows, units in tallies)
+    def _total(self) -> Amount:
+        wrong, right = (self._store.tables[name] for name in _MATCHES)
+        return wrong.rows + right.rows, wrong.units + right.units
+
+    def _outcomes(self, label: Label) -> list[Amount]:
+        """A label's tp, fp, fn and tn."""
+        seen = [self._store.tables[name].cell(label, ()) for name in _OUTCOMES]
+        rows, units = self._total()
+        return [*seen, (rows - sum([each[0] for each in seen]), units - sum([each[1] for each in seen]))]
 
     def _seen_labels(self) -> Iterable[Label]:
-        return self._tallies
+        return {label: None for name in _OUTCOMES for label in self._store.tables[name].sample(True, -1)}
 
     def _against_rest(self, label: Label) -> Counts:
-        (_, tp), (_, fp), (_, fn) = self._tallies.get(label, _NOTHING)
-        return Counts(tp, fp, fn, self._total[1] - tp - fp - fn)
-
-    def _negatives(self, label: Label) -> Tally:
-        rows = self._total[0] - sum(rows for rows, _ in self._tallies.get(label, ()))
-        return rows, self._against_rest(label).tn
+        return Counts(*[units for _, units in self._outcomes(label)])
 
     def _average_interval(
-        self, request: Request, metric: Metric, average: str, zero_division: float | None
+        self, request: Request, metric: Metric, average: str, zero_division: float | None, labels: list[Label]
     ) -> Interval:
         raise _dependent(f"{average} {request.name}")
 
     def _whole_interval(self, request: Request, options: dict[str, Any]) -> Interval:
         if request.name != "exact_match":
             raise _dependent(request.name)
-        return request.of_share(self.exact_match(), self._matches[True][1], self._matches[False][1], float)
+        wrong, right = (self._store.tables[name].units for name in _MATCHES)
+        return request.of_share(self.exact_match(), right, wrong, float)
 
-    def _read_row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
-        return as_label_set(y_true, "y_true", self._declared), as_label_set(y_pred, "y_pred", self._declared)
+    def _could_give_back(self, store: Store, path: Path, row: Row) -> bool:
+        """The row is also a true negative of every label that it lacks. All are visited only now and then."""
+        held, units = self if store is self._store else self._part_of(store, [path]), to_units(row.w)
+        if held._spare[0] <= 1 or held._spare[1] <= units:
+            spare = held._total()[0] // 2, held._total()[1] // 2
+            rows, weight = max(1, spare[0]), max(units, spare[1])
+            negatives = {label: held._outcomes(label)[3] for label in held._seen_labels()}
+            held._common = [label for label, tn in negatives.items() if tn[0] <= rows or tn[1] <= weight]
+            held._spare = spare
+        held._spare = held._spare[0] - 1, held._spare[1] - units
+        others = set(held._common).difference(*row.values.values())
+        return all(can_lose(*held._outcomes(label)[3], units) for label in others)
 
-    def _read_columns(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
-        declared = self._declared
-        return read_label_sets(y_true, "y_true", declared), read_label_sets(y_pred, "y_pred", declared)
-
-    def _count_row(self, y_true: list[Label], y_pred: list[Label], weight: float, sign: int) -> None:
-        units, labels = to_units(weight), y_true + y_pred
-        outcomes = row_outcomes(y_true, y_pred, (sign, sign * units))
-        if sign < 0:
-            losers = [self._tallies.get(label, _NOTHING)[outcome] for label, outcome, _ in outcomes.cells]
-            losers += [self._matches[y_true == y_pred], *self._negatives_at_risk(set(labels), units)]
-            check_revertible(all(can_lose(*tally, units) for tally in losers), y_true, y_pred, weight)
-            self._spare = _plus(self._spare, (-1, -units))
-        elif labels:
-            admit = self._label_rule(labels[0])
-            for label in labels:
-                admit(label)
-        self._add(outcomes)
-
-    def _negatives_at_risk(self, in_row: set[Label], units: int) -> list[Tally]:
-        """The true negatives that could run out with this row. All labels are visited only now and then."""
-        if self._spare[0] <= 1 or self._spare[1] <= units:
-            self._spare = self._total[0] // 2, self._total[1] // 2
-            rows, weight = max(1, self._spare[0]), max(units, self._spare[1])
-            negatives = {label: self._negatives(label) for label in self._tallies}
-            self._common = [label for label, tn in negatives.items() if tn[0] <= rows or tn[1] <= weight]
-        return [self._negatives(label) for label in self._common if label not in in_row]
-
-    def _count_batch(self, batch: Batch) -> None:
-        outcomes = batch_outcomes(batch)
-        if labels := list(dict.fromkeys(label for label, _, _ in outcomes.cells)):
-            batch.check_labels(labels, self._label_rule(labels[0]))
-        self._add(outcomes)
-
-    def _check_absorb(self, other: Self) -> None:
-        super()._check_absorb(other)
-        check_room(*_plus(self._total, other._total))
-
-    def _absorb(self, other: Self) -> None:
-        cells = [(label, *cell) for label, tallies in other._tallies.items() for cell in enumerate(tallies)]
-        self._add(Outcomes(other._matches, cells))
-        super()._absorb(other)
-
-    def _add(self, outcomes: Outcomes) -> None:
-        matches = list(map(_plus, self._matches, outcomes.matches))
-        check_room(*(total := _plus(*matches)))
-        self._matches, self._total = matches, total
-        for label, outcome, tally in outcomes.cells:
-            tallies = self._tallies.setdefault(label, _NOTHING.copy())
-            tallies[outcome] = _plus(tallies[outcome], tally)
-            if tallies == _NOTHING:
-                del self._tallies[label]
-
-    def _settings(self) -> State:
+    def _own_settings(self) -> State:
         return {"labels": self._declared and list(self._declared)}
 
-    def _counts(self) -> State:
-        with self._lock:
-            labels = sorted(self._tallies)
-            columns = {"matches": self._matches}
-            for outcome, name in enumerate(_SAVED_OUTCOMES):
-                columns[name] = [self._tallies[label][outcome] for label in labels]
-            counts, weighted = super()._counts(), self._weighted
+    def _own_counts(self) -> State:
+        labels, tables = sorted(self._seen_labels()), self._store.tables
+        columns = {"matches": [tables[name].cell((), ()) for name in _MATCHES]}
+        columns |= {name: [tables[name].cell(label, ()) for label in labels] for name in _OUTCOMES}
         rows = {name: [rows for rows, _ in column] for name, column in columns.items()}
         weight = {name: [f"{units:x}" for _, units in column] for name, column in columns.items()}
-        return counts | {"labels": labels, "rows": rows, "weight": weight if weighted else None}
+        return {"labels": labels, "rows": rows, "weight": weight if self._weighted else None}
 
-    def _restore(self, counts: State) -> None:
-        def column(name: str) -> list[Tally]:
+    def _restore_own(self, counts: State) -> None:
+        def column(name: str) -> list[Amount]:
             rows = list(map(whole, counts["rows"][name]))
             if counts["weight"] is None:
                 return [(count, count * ONE) for count in rows]
@@ -180,23 +170,18 @@ class MultilabelConfusion(ClassMetrics, kind="MultilabelConfusion"):
             return list(zip(rows, units, strict=True))
 
         labels = [required_label(label, "a label") for label in counts["labels"]]
-        cells = [
-            (label, outcome, tally)
-            for outcome, name in enumerate(_SAVED_OUTCOMES)
-            for label, tally in zip(labels, column(name), strict=True)
+        self._check_labels({"y_true": dict.fromkeys(labels)}, {})
+        cells: list[tuple[str, Any, Amount]] = [
+            (n, (), a) for n, a in zip(_MATCHES, column("matches"), strict=True)
         ]
-        wrong, right = column("matches")
-        self._add(Outcomes([wrong, right], cells))
-        for label in labels:
-            self._label_rule(labels[0])(label)
-        tallies = wrong, right, *(tally for _, _, tally in cells), *map(self._negatives, labels)
-        if any(tally != (0, 0) and min(tally) <= 0 for tally in tallies):
+        check_room(*map(sum, zip(*column("matches"), strict=True)))
+        cells += [(name, *cell) for name in _OUTCOMES for cell in zip(labels, column(name), strict=True)]
+        for name, key, amount in cells:
+            if min(amount) > 0:
+                self._store.tables[name].add(key, (), *amount)
+        amounts = [*(amount for _, _, amount in cells), *(self._outcomes(label)[3] for label in labels)]
+        if any(amount != (0, 0) and min(amount) <= 0 for amount in amounts):
             raise ValueError("its counts do not fit its rows")
-        super()._restore(counts)
-
-
-def _plus(one: Tally, other: Tally) -> Tally:
-    return one[0] + other[0], one[1] + other[1]
 
 
 def _share(part: int, total: int, zero_division: float | None) -> float:

@@ -15,7 +15,7 @@ from .._formulas.metric import Counts, Metric
 from .._formulas.posterior import Array, Matrices, Statistic, posterior
 from .._inputs.labels import Label
 from .._kernels.fixed_point import ONE
-from .._kernels.table import Table
+from .._kernels.table import Square
 
 # The rows and columns of tp, fp, fn and tn in a square; they are sorted, as the cells of draws are.
 _TWO_BY_TWO = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
@@ -68,7 +68,7 @@ class Request:
         metric: Metric,
         counts: list[Counts],
         value: float,
-        table: Table | None = None,
+        table: Square | None = None,
         classes: Sequence[Label] | None = None,
     ) -> Interval:
         """`counts` are those of the pooled classes. Where these may not be all, give them and the table."""
@@ -90,7 +90,7 @@ class Request:
     def of_average(
         self,
         metric: Metric,
-        table: Table,
+        table: Square,
         value: float,
         average: str,
         zero_division: float | None,
@@ -112,7 +112,7 @@ class Request:
     def of_whole(
         self,
         metric: Metric,
-        table: Table,
+        table: Square,
         value: float,
         power: int | None,
         classes: Sequence[Label] | None = None,
@@ -134,7 +134,7 @@ class Request:
         return posterior(statistic, seen, present, metric, value, self.tail)
 
 
-def _matrices(table: Table, classes: Sequence[Label] | None) -> tuple[Matrices, Array]:
+def _matrices(table: Square, classes: Sequence[Label] | None) -> tuple[Matrices, Array]:
     """The table's one matrix, and the places in it of these classes."""
     labels = dict.fromkeys([*table.labels, *(classes or ())])
     wanted = labels if classes is None else set(classes)

@@ -4,6 +4,7 @@ The weights are whole numbers in any unit, held so that their products are exact
 """
 
 import math
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,11 +47,33 @@ def sweep(negative: Wholes, positive: Wholes) -> Counts:
     return Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
 
 
-def roc_auc(negative: Wholes, positive: Wholes, tie_halves: int = 1) -> float:
-    """The chance that a positive outranks a negative. A pair in one bin counts as so many halves."""
-    pairs = int(negative.sum()) * int(positive.sum())
+def ordered_pairs(negative: Wholes, positive: Wholes, tie_halves: int = 1) -> tuple[int, int]:
+    """The half pairs in which the positive ranks higher, and all pairs. One in a bin counts so many halves."""
     halves = (negative * (2 * np.cumsum(positive) - (2 - tie_halves) * positive)).sum()
-    return int(halves) / (2 * pairs) if pairs else math.nan
+    return int(halves), int(negative.sum()) * int(positive.sum())
+
+
+def auc_of(halves: int, pairs: int) -> float:
+    return halves / (2 * pairs) if pairs else math.nan
+
+
+def roc_auc(negative: Wholes, positive: Wholes, tie_halves: int = 1) -> float:
+    """The chance that a positive outranks a negative."""
+    return auc_of(*ordered_pairs(negative, positive, tie_halves))
+
+
+def partial_auc(negative: Wholes, positive: Wholes, max_fpr: float) -> float:
+    """The area up to a false positive rate, scaled as McClish proposed, so that guessing still scores 0.5."""
+    tp, fp, *_ = sweep(negative, positive)
+    if not (pairs := int(tp[-1]) * int(fp[-1])):
+        return math.nan
+    limit = Fraction(max_fpr) * int(fp[-1])
+    whole = int(np.searchsorted(fp, math.floor(limit), "right")) - 1  # the bins that lie within the limit
+    area = Fraction(ordered_pairs(negative[:whole], positive[:whole])[0], 2)
+    if left := limit - int(fp[whole]):
+        area += left * (int(tp[whole]) + left * int(positive[whole]) / (2 * int(negative[whole])))
+    least, most = Fraction(max_fpr) ** 2 / 2, Fraction(max_fpr)
+    return float((1 + (area / pairs - least) / (most - least)) / 2)
 
 
 def average_precision(negative: Wholes, positive: Wholes) -> float:

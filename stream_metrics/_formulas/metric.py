@@ -1,9 +1,11 @@
 """What a metric is, and the catalogue through which everything else finds one by name."""
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from difflib import get_close_matches
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +64,8 @@ class Metric:
     squared: bool = False
     # The formula has an argument of its own, so no report can list it unasked.
     needs: str | None = None
+    # False where neither more nor less is better, so that no model can win by it.
+    has_direction: bool = True
 
     def given(self, **arguments: Any) -> "Metric":
         """This metric with the formula's own arguments filled in."""
@@ -126,9 +130,66 @@ def metric(title: str, *aliases: str, per_class: bool = True, **traits: Any) -> 
     return enter
 
 
+# What the manual also calls the metrics, beside the `aliases` that are methods too.
+_OTHER_NAMES = {
+    "precision": "positive_predictive_value",
+    "recall": "true_positive_rate",
+    "specificity": "true_negative_rate",
+    "npv": "negative_predictive_value",
+    "f1": "dice dice_coefficient f1_score",
+    "fbeta": "f_beta",
+    "jaccard": "iou threat_score",
+    "fowlkes_mallows": "fowlkes_mallows_index",
+    "fpr": "false_positive_rate fall_out fallout",
+    "fnr": "false_negative_rate miss_rate",
+    "fdr": "false_discovery_rate",
+    "false_omission_rate": "for",
+    "informedness": "youdens_j youden_j youden",
+    "markedness": "deltap",
+    "lr_positive": "lr+ positive_likelihood_ratio",
+    "lr_negative": "lr- negative_likelihood_ratio",
+    "diagnostic_odds_ratio": "dor",
+    "prevalence": "base_rate",
+    "geometric_mean": "g_mean gmean",
+    "mcc": "matthews_correlation",
+    "kappa": "cohens_kappa cohen_kappa",
+    "roc_auc": "auc auroc c_statistic",
+    "average_precision": "ap pr_auc",
+    "ks": "kolmogorov_smirnov",
+    "log_loss": "cross_entropy",
+    "brier": "brier_score",
+    "ece": "calibration_error expected_calibration_error",
+    "exact_match": "subset_accuracy",
+}
+_MAIN_NAMES = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
+
+
 def split_name(name: str) -> tuple[str, dict[str, str]]:
-    """A metric's main name and implied options: ``macro_ppv`` is ``precision`` with ``average="macro"``."""
-    average, _, rest = name.partition("_")
+    """A metric's main name and implied options: ``Macro PPV`` is ``precision`` with ``average="macro"``."""
+    if not isinstance(name, str):
+        raise TypeError(f'The metric is {name!r}; give its name, such as "recall".')
+    main, average = _split_name(name)
+    return main, {"average": average} if average else {}
+
+
+@lru_cache(1024)
+def _split_name(name: str) -> tuple[str, str | None]:
+    plain = re.sub(r"[ -]+(?=.)", "_", name.strip().lower().translate(_MARKS))
+    average, _, rest = plain.partition("_")
     if average in ("macro", "micro", "weighted") and rest:
-        return split_name(rest)[0], {"average": average}
-    return next((entry.name for entry in METRICS.values() if name in entry.aliases), name), {}
+        return _split_name(rest)[0], average
+    aliased = (entry.name for entry in METRICS.values() if plain in entry.aliases)
+    return next(aliased, _MAIN_NAMES.get(plain, plain)), None
+
+
+_MARKS = str.maketrans({"\N{MINUS SIGN}": "-", "'": None, "\N{RIGHT SINGLE QUOTATION MARK}": None})
+
+
+def suggestions(name: str, offered: Collection[str]) -> Collection[str]:
+    """What a name that is not offered may have meant. A short or a known name is never taken for another."""
+    main = split_name(name)[0]
+    if len(main) <= 4 or main in METRICS or main in _OTHER_NAMES:
+        return offered
+    spellings = [*offered, *_MAIN_NAMES, *(alias for entry in METRICS.values() for alias in entry.aliases)]
+    nearest = [split_name(spelling)[0] for spelling in get_close_matches(main, spellings, 1, 0.75)]
+    return [near for near in nearest if near in offered] or offered

@@ -108,7 +108,13 @@ def diagnostic_odds_ratio(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Rat
     return tp * tn, fp * fn
 
 
-@metric("Prevalence (base rate)")
+@metric("Prevalence (base rate)", has_direction=False)
 def prevalence(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """The share of all rows that are positive."""
     return tp + fn, tp + fp + fn + tn
+
+
+@metric("Selection rate", has_direction=False)
+def selection_rate(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
+    """The share of all rows that were predicted positive."""
+    return tp + fp, tp + fp + fn + tn

@@ -1,22 +1,24 @@
 """The last so many rows."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import repeat
-from typing import TYPE_CHECKING, Self
-
-import numpy as np
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any, Self
 
 from .._inputs.batch import Batch, Row
 from .._inputs.labels import Label, check_same_kind
-from .._inputs.times import as_time
-from .._inputs.weights import as_size, as_weight
+from .._inputs.readers import ABSENT
+from .._inputs.times import to_datetime
+from .._inputs.weights import as_size
+from .._kernels.backend import Guard
+from .._state.accumulator import Given, Place
+from .._state.commit import Steps, commit
 from .._state.leaf import Leaf, check_revertible
-from .._state.saved import State, from_dict
+from .._state.mergeable import Checks
+from .._state.saved import State, from_dict, whole
+from .._state.store import Labels, Store
 from .wrapper import A, Wrapper
-
-if TYPE_CHECKING:
-    from .._state.accumulator import Place
 
 
 class Rolling(Wrapper[A], kind="Rolling"):
@@ -34,7 +36,6 @@ class Rolling(Wrapper[A], kind="Rolling"):
         if template._settled() is not template:
             raise ValueError("One Rolling cannot hold another; keep the one with the smaller size.")
         self._size = as_size(size, "size")
-        self._takes_repeats = False
         # Rows once skipped stay held under any policy, so the running count must take them.
         self._skipping: A = from_dict(self._template.to_dict(), "skip")
         self._clear()
@@ -47,7 +48,7 @@ class Rolling(Wrapper[A], kind="Rolling"):
 
     @property
     def skipped(self) -> int:
-        """The rows left out for a missing label."""
+        """The rows left out for a missing or an ignored label."""
         with self._lock:
             return self._settled().skipped
 
@@ -63,120 +64,186 @@ class Rolling(Wrapper[A], kind="Rolling"):
 
     def _clear(self) -> None:
         super()._clear()
-        self._held: deque[Row] = deque()
-        self._running = self._skipping.empty()
+        # The rows are the state. Those that came by a route wait as `_fresh` until the next read.
+        self._counted: deque[Row] = deque(maxlen=self._size)
+        self._fresh: deque[Row] = deque(maxlen=self._size)
+        # The count of `_counted`. It is None while it changes, so that an interrupted change is counted afresh.
+        self._running: A | None = None
         self._gave_back = False
         # A window inside does not know the labels of its late rows, which are held here all the same.
         self._late_label: Label | None = None
+        self._routed_labels: Labels = {}
+
+    def _held(self) -> list[Row]:
+        with self._lock:
+            return [*self._counted, *self._fresh][-self._size :]
 
     @property
     def _rows(self) -> int:
-        return len(self._held)
+        return min(len(self._counted) + len(self._fresh), self._size)
+
+    @property
+    def _expired(self) -> int:
+        return self._settled()._expired
+
+    def _caught_up(self) -> A:
+        """The running count of the rows held, which may remember more of those that it gave back."""
+        running = self._running
+        if running is None or 2 * len(self._fresh) > self._size:
+            self._running, running = None, self._skipping.empty()
+            commit([partial(self._counted.extend, self._fresh), self._fresh.clear])
+            for row in self._counted:
+                running._add_row(row, capped=False)
+            self._gave_back = False
+        while self._fresh:
+            self._running = None
+            if len(self._counted) == self._size:
+                self._gave_back = True
+                running._remove_row(self._counted[0])
+            running._add_row(self._fresh[0], capped=False)
+            commit([partial(self._counted.append, self._fresh[0]), self._fresh.popleft])
+        self._running = running
+        return running
+
+    def _settled(self) -> A:
+        with self._lock:
+            running = self._caught_up()
+            # A coarse histogram or a window remembers rows that it gave back, so it is counted afresh.
+            if self._gave_back and not running._reverts_exactly:
+                self._running = None
+                running = self._caught_up()
+            return running if self._counted else self._template.empty()
 
     def _any_label(self) -> Label | None:
-        return self._running._any_label() if self._late_label is None else self._late_label
+        with self._lock:
+            return self._caught_up()._any_label() if self._late_label is None else self._late_label
+
+    def _leaves(self, *, slices: bool = True, steps: bool = True) -> Iterator[tuple[Place, Leaf]]:
+        return self._settled()._leaves(slices=slices, steps=steps)
+
+    def _pooled(self) -> Leaf:
+        with self._lock:
+            return self._settled()._pooled()
 
     def _check_mergeable(self) -> None:
         raise TypeError(
             "A Rolling does not merge, as its rows have no order across workers; merge its total()."
         )
 
-    def _settled(self) -> A:
-        with self._lock:
-            # A coarse histogram or a window remembers rows that it gave back, so it is counted afresh.
-            if self._gave_back and not self._running._reverts_exactly:
-                self._recount()
-            self._gave_back = False
-            return self._running if self._held else self._template.empty()
+    def _plan_row(self, row: Row, sign: int, checks: Checks) -> Steps:
+        row = self._own(row)
+        if sign < 0:
+            return self._plan_revert(row)
+        if (label := self._leaf._label_in(row)) is not None:
+            check_same_kind(label, self._any_label())
+        return self._plan_rows([row], label, lambda running: running._add_row(row, checks == "all"))
 
-    def _recount(self) -> None:
-        recounted = self._template._lenient()
-        for row in self._held:
-            recounted._add_row(row)
-        self._running = self._skipping.empty()
-        self._running._absorb(recounted)
-
-    def _leaves(self) -> Iterator[tuple["Place", Leaf]]:
-        return self._settled()._leaves()
-
-    def _advance(self, micros: int) -> None:
-        self._settled()._advance(micros)
-
-    def _plain(self, row: Row) -> Row:
-        """The row in its one spelling, holding nothing that its caller could still change."""
-        at, by = row.at if self._timed else None, {name: row.by[name] for name in self._slice_names}
-        return Row(*self._leaf._read_row(row.y_true, row.y_pred), row.w, at, by)
-
-    def _add_row(self, row: Row) -> None:
-        row = self._plain(row)
-        label = None
-        if self._timed or row.y_true is None or row.y_pred is None:
-            checked = self._leaf.empty()
-            checked._add_row(row)  # Refuses a missing label unless the policy is to skip.
-            check_same_kind(label := checked._any_label(), self._any_label())
-        self._running._add_row(row)
-        self._hold([row], label)
-
-    def _remove_row(self, row: Row) -> None:
-        row = self._plain(row)
-        age = next((age for age, held in enumerate(reversed(self._held)) if held == row), -1)
-        check_revertible(age >= 0, row.y_true, row.y_pred, row.w)
-        self._give_back([row])
-        del self._held[-1 - age]
-        if not self._held:
-            self._late_label = None
-
-    def _add_batch(self, batch: Batch) -> None:
-        checked = self._leaf.empty()
-        checked._add_batch(batch)  # Rows that go at once are checked too.
-        label, held = checked._any_label(), self._any_label()
-        batch.check_labels([] if label is None else [label], lambda new: check_same_kind(new, held))
+    def _plan_batch(self, batch: Batch, checks: Checks) -> Steps:
+        label = check_kind(self._leaf, batch, self._any_label())  # Rows that go at once are checked too.
         last = batch[-self._size :]
-        self._running._add_batch(last)
-        weights = repeat(1.0) if last.w is None else last.w.tolist()
-        times = last.at.tolist() if self._timed and last.at is not None else repeat(None)
-        keys = {name: last.by[name].tolist() for name in self._slice_names}
-        by = ({name: column[row] for name, column in keys.items()} for row in range(len(last)))
-        self._hold(list(map(Row, last.y_true.tolist(), last.y_pred.tolist(), weights, times, by)), label)
+        last.at, last.by = (
+            last.at if self._timed else None,
+            {name: last.by[name] for name in self._slice_names},
+        )
+        rows = list(map(self._own, last.rows()))
+        return self._plan_rows(rows, label, lambda running: running._add_batch(last, checks == "all"))
 
-    def _check_absorb(self, other: Self) -> None:
-        super()._check_absorb(other)
-        self._running._check_absorb(other._running)
+    def _own(self, row: Row) -> Row:
+        """Without the time and the keys that only wrappers outside this one use, or a score that is none."""
+        values = {name: value if _is_plain(value) else None for name, value in row.values.items()}
+        return Row(values, row.w, row.at if self._timed else None, {n: row.by[n] for n in self._slice_names})
 
-    def _absorb(self, other: Self) -> None:
-        """Take the other's rows as the newer ones."""
-        self._running._absorb(other._running)
-        self._gave_back |= other._gave_back
-        self._hold(other._held, other._late_label)
+    def _plan_rows(self, rows: list[Row], label: Label | None, add: Callable[[A], None]) -> Steps:
+        """The oldest rows leave first, so that a slice of theirs makes room for a new one."""
+        before = running = self._caught_up()
+        leaving = list(islice(self._counted, max(0, len(self._counted) + len(rows) - self._size)))
+        self._running = None
+        if len(leaving) == len(self._counted):
+            running, leaving = self._skipping.empty(), []
+        for row in leaving:
+            self._gave_back = True
+            running._remove_row(row)
+        try:
+            add(running)
+        except ValueError:
+            for row in leaving:
+                running._add_row(row, capped=False)
+            self._running = before
+            raise
+        if self._routed_labels and self._routed_labels != running._leaf._store.sample():
+            self._routes.clear()  # Labels that went with those held then may not go with these.
+            self._routed_labels = {}
+        late_label = label if self._timed and label is not None else self._late_label
+        return [partial(self._counted.extend, rows), self._setting(_running=running, _late_label=late_label)]
 
-    def _hold(self, rows: Sequence[Row], label: Label | None) -> None:
-        if self._timed and label is not None:
-            self._late_label = label
-        self._held.extend(rows)
-        self._give_back([self._held.popleft() for _ in range(len(self._held) - self._size)])
+    def _plan_revert(self, row: Row) -> Steps:
+        running = self._caught_up()
+        age = next((age for age, held in enumerate(reversed(self._counted)) if held == row), -1)
+        check_revertible(age >= 0, row)
+        self._running, self._gave_back = None, True
+        running._remove_row(row)
+        late_label = self._late_label if len(self._counted) > 1 else None
+        return [
+            partial(self._counted.__delitem__, -1 - age),
+            self._setting(_running=running, _late_label=late_label),
+        ]
 
-    def _give_back(self, rows: list[Row]) -> None:
-        self._gave_back |= bool(rows)
-        for row in rows:
-            self._running._remove_row(row)
+    def _learn(self, row: Row, given: Given) -> None:
+        if self._template is self._leaf and self._leaf._label_in(row) is not None:
+            self._routed_labels = self._caught_up()._leaf._store.sample()
+            self._routes.learn(*given, [], None, False, self._fresh.append, row._replace(w=1.0))
+
+    def _plan_merge(self, other: Self, checks: Checks) -> Steps:
+        """Only ever into an empty one, as its copy."""
+        running = other._caught_up().copy()
+        fields = self._setting(_running=running, _gave_back=other._gave_back, _late_label=other._late_label)
+        return [partial(self._counted.extend, other._counted), fields]
+
+    def _plan_reset(self) -> Steps:
+        emptied = self._counted.clear, self._fresh.clear, self._routes.clear
+        return [*emptied, self._setting(_running=None, _late_label=None)]
+
+    def _setting(self, **fields: Any) -> Callable[[], None]:
+        return partial(vars(self).update, fields)
 
     def _settings(self) -> State:
         return super()._settings() | {"size": self._size}
 
     def _counts(self) -> State:
-        with self._lock:
-            return {"rows": [[*row[:4], list(row.by.values())] for row in self._held]}
+        def columns(row: Row) -> list[Any]:
+            values = {name: list(v) if isinstance(v, list) else v for name, v in row.values.items()}
+            return list(values.values()) if len(values) == len(self._leaf._inputs) else [values]
+
+        return {"rows": [[*columns(row), row.w, row.at, list(row.by.values())] for row in self._held()]}
 
     def _restore(self, counts: State) -> None:
-        for y_true, y_pred, w, at, keys in counts["rows"]:
-            time = as_time(np.datetime64(at, "us")) if self._timed else None
-            by = self._read_keys(keys) if keys else {}
-            self._held.append(self._plain(Row(y_true, y_pred, as_weight(w), time, by)))
-        if len(self._held) > self._size:
+        leaf = self._skipping._leaf
+        if len(counts["rows"]) > self._size:
             raise ValueError("it holds more rows than its size")
-        self._recount()
-        if self._timed:
-            checked = self._leaf._lenient()
-            for row in self._held:
-                checked._add_row(row)
-            self._late_label = checked._any_label()
+        for *values, w, at, keys in counts["rows"]:
+            named = values[0] if isinstance(values[0], dict) else dict(zip(leaf._inputs, values, strict=True))
+            time = to_datetime(whole(at, least=-(2**63))) if self._timed else None
+            self._counted.append(row := self._skipping._row(named, w, time, keys or ABSENT))
+            if self._timed and (label := leaf._label_in(row)) is not None:
+                check_same_kind(label, self._late_label)
+                self._late_label = label
+        self._caught_up()
+
+
+def check_kind(leaf: Leaf, batch: Batch, held: Label | None) -> Label | None:
+    """Check a whole batch, whose labels must be of the kind held, and give one of them."""
+    store = Store(leaf._layout, Guard(), grouped=batch.paths is not None)
+    commit(leaf._plan_batch_in(store, batch))
+    if (label := leaf._label_among(store.sample())) is not None:
+        try:
+            check_same_kind(label, held)
+        except ValueError as error:
+            raise batch.refusal_of(label, error) from None
+    return label
+
+
+def _is_plain(value: Any) -> bool:
+    """False for the NaN that a skipped row of a batch may have for its scores."""
+    return (
+        all(map(_is_plain, value)) if type(value) is list else type(value) is not float or value - value == 0
+    )

@@ -1,28 +1,44 @@
-"""One accumulator for each country, device or other slice of the rows."""
+"""Counts for each country, device or other slice of the rows."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
-
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from .._errors import Refusal, listed, quoted
 from .._inputs.batch import Batch, Row
-from .._inputs.labels import Label, as_label
+from .._inputs.keys import as_key
+from .._inputs.labels import as_label
 from .._inputs.weights import as_size
 from .._kernels.coded import Coded
-from .._kernels.fixed_point import LIMIT
-from .._state.leaf import Leaf
+from .._state.entries import Path
 from .._state.saved import State
 from .keyed import Keyed
+from .tree import Axis
 from .wrapper import A
 
-if TYPE_CHECKING:
-    from .._state.accumulator import Place
 
-Key = tuple[Label | None, ...]
+class _SliceAxis(Axis):
+    def __init__(self, names: tuple[str, ...], most: int) -> None:
+        self.names, self.most = names, most
+
+    def key(self, row: Row) -> Path:
+        return tuple([row.by[name] for name in self.names])
+
+    def columns(self, batch: Batch) -> list[Coded]:
+        return [batch.by[name] for name in self.names]
+
+    def check_size(self, keys: int) -> None:
+        if keys > self.most:
+            raise Refusal(
+                f"Slicing by {listed(self.names)} would make {keys:,} slices, more than {self.most:,}",
+                f"slice by something coarser, or raise max_slices={self.most} to more",
+                "max_slices",
+            )
+
+    def read_saved(self, key: Any) -> Path:
+        return tuple(as_label(value, name) for value, name in zip(key, self.names, strict=True))
 
 
-class Sliced(Keyed[Key, A], Mapping[Any, A], kind="Sliced"):
+class Sliced(Keyed[A], Mapping[Any, A], kind="Sliced"):
     """An accumulator for each slice. It reads like a mapping, whose values are copies.
 
     Args:
@@ -47,81 +63,44 @@ class Sliced(Keyed[Key, A], Mapping[Any, A], kind="Sliced"):
         if len(set(self._slice_names)) < len(self._slice_names):
             raise ValueError(f"The slice names {listed(self._slice_names)} repeat; give each its own name.")
         self._max_slices = as_size(max_slices, "max_slices")
-        self._clear()
+        self._set_axis(_SliceAxis(self._names, self._max_slices))
 
     def __getitem__(self, key: Any) -> A:
         with self._lock:
-            try:
-                values = key if isinstance(key, tuple) and not self._single else (key,)
-                return self._parts[tuple(map(as_label, values))].copy()
-            except (KeyError, TypeError, ValueError):
-                raise KeyError(key) from None
+            if key not in self:
+                raise KeyError(key)
+            return self._inside([self._node(key)])
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            return self._node(key) in self._tree.children[()]
+        except (TypeError, ValueError):
+            return False
 
     def __iter__(self) -> Iterator[Any]:
         """Keys in order: numbers, then text, then None."""
         with self._lock:
-            return iter([key[0] if self._single else key for key in self._sorted_keys()])
+            return iter([key[0] if self._single else key for key in self._sorted_children()])
 
     def __len__(self) -> int:
-        return len(self._parts)
+        return len(self._tree.children[()])
 
     def rollup(self, *names: str) -> "Sliced[A]":
         """The slices by some of the names alone, with the others pooled."""
         if not names or not all(name in self._names for name in names):
             raise ValueError(f"Cannot roll up by {quoted(names)}; name some of {listed(self._names)}.")
         rolled = Sliced(self._template._settled(), names[0] if len(names) == 1 else names, self._max_slices)
-        places = [self._names.index(name) for name in names]
+        kept, width = [self._names.index(name) for name in names], len(self._names)
         with self._lock:
-            for key, part in self._parts.items():
-                rolled._part(tuple(key[place] for place in places))._absorb(part._settled())
+            rolled._take(self._settled(), [()], lambda path: (*[path[i] for i in kept], *path[width:]))
         return rolled
 
     def __repr__(self) -> str:
         return f"Sliced({self._template._kind}, by={listed(self._names)}, slices={len(self):,}, n={self.n:,})"
 
-    def _key(self, row: Row) -> Key:
-        return tuple([row.by[name] for name in self._names])
-
-    def _add_row(self, row: Row) -> None:
-        self._add_row_to(self._key(row), row)
-
-    def _remove_row(self, row: Row) -> None:
-        self._remove_row_from(self._key(row), row)
-
-    def _add_batch(self, batch: Batch) -> None:
-        codes, values = batch.by[self._names[0]].distinct()
-        keys: list[Key] = [(value,) for value in values]
-        for name in self._names[1:]:
-            next_codes, values = batch.by[name].distinct()
-            codes, pairs = Coded(codes.astype(np.int64) * len(values) + next_codes).distinct()
-            keys = [(*keys[pair // len(values)], values[pair % len(values)]) for pair in pairs]
-        self._add_batch_to(keys, codes, batch)
-
-    def _check_new_keys(self, keys: Collection[Key]) -> None:
-        if keys and len(self._parts) + len(keys) > self._max_slices:
-            raise Refusal(
-                f"Slicing by {listed(self._names)} would make {len(self._parts) + len(keys):,} slices, more "
-                f"than {self._max_slices:,}",
-                f"slice by something coarser, or raise max_slices={self._max_slices} to more",
-                "max_slices",
-            )
-
-    def _lenient(self) -> Self:
-        lenient = super()._lenient()
-        lenient._max_slices = LIMIT
-        return lenient
-
-    def _sorted_keys(self) -> list[Key]:
-        return sorted(self._parts, key=lambda key: [(k is None, isinstance(k, str), k) for k in key])
-
-    def _leaves(self) -> Iterator[tuple["Place", Leaf]]:
-        for key in self._sorted_keys():
-            for (by, start), leaf in self._parts[key]._leaves():
-                yield (dict(zip(self._names, key, strict=True)) | by, start), leaf
+    def _node(self, key: Any) -> Path:
+        return tuple(map(as_key, key if isinstance(key, tuple) and not self._single else (key,)))
 
     def _settings(self) -> State:
         by = self._names[0] if self._single else list(self._names)
         return super()._settings() | {"by": by, "max_slices": self._max_slices}
-
-    def _read_saved_key(self, key: Any) -> Key:
-        return tuple(as_label(value, name) for value, name in zip(key, self._names, strict=True))

@@ -1,43 +1,63 @@
-"""One accumulator for each step of event time."""
+"""Counts for each step of event time."""
 
 import math
-from collections.abc import Collection, Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
-import numpy as np
-
+from .._errors import quoted
 from .._inputs.batch import Batch, Row
-from .._inputs.times import (
-    LONGEST,
-    Duration,
-    as_duration,
-    as_time,
-    check_not_future,
-    duration_text,
-    now,
-    to_datetime,
-)
+from .._inputs.times import Duration, as_duration, as_time, check_not_future, duration_text, now, to_micros
 from .._kernels.coded import Coded
-from .._state.leaf import Leaf, check_revertible
+from .._state.entries import Path
 from .._state.saved import State, whole
+from .calendars import EvenSteps, as_zone, steps_of
 from .keyed import Keyed
+from .tree import Axis, Clock
 from .wrapper import A
-
-if TYPE_CHECKING:
-    from .._state.accumulator import Place
 
 MOST_STEPS = 1_000_000
 
 
-class TimeWindow(Keyed[int, A], kind="TimeWindow"):
-    """The newest `span` of event time, in steps aligned to the Unix epoch, so that workers merge.
+class _TimeAxis(Axis):
+    def __init__(self, steps: EvenSteps, span: int | None) -> None:
+        self.steps, self.span = steps, span
+        self.check_size(span or 0)
+
+    def key(self, row: Row) -> Path:
+        assert row.at is not None
+        return (self.steps.number(row.at),)
+
+    def columns(self, batch: Batch) -> list[Coded]:
+        assert batch.at is not None
+        return [self.steps.numbers(batch.at)]
+
+    def check_size(self, keys: int) -> None:
+        if keys > MOST_STEPS:
+            raise ValueError(
+                f"A window holds {MOST_STEPS:,} steps at most, not {keys:,}; take a longer step."
+            )
+
+    def read_saved(self, key: Any) -> Path:
+        self.steps.start(whole(key, least=-(2**63)))
+        return (key,)
+
+    def step_at(self, micros: int) -> int:
+        return self.steps.number(micros)
+
+    def start_of(self, key: Path) -> datetime:
+        return self.steps.start(key[0])
+
+
+class TimeWindow(Keyed[A], kind="TimeWindow"):
+    """The newest `span` of event time, in steps that every worker cuts alike, so that workers merge.
 
     Args:
         template: The accumulator whose settings each step has.
         span: How much to keep, counted back from the newest event or `advance`; None keeps all.
-        step: The length of a step. Durations are text such as "15m", or a timedelta.
+        step: The length of a step. Durations are text such as "15m" or "1mo", or a timedelta.
         max_future: A time further ahead of the clock is refused, or one bad stamp would empty the window.
+        tz: A time zone such as "Europe/Paris". Days, weeks (from Monday) and months then follow its
+            calendar, and a naive time is local. Without it, steps are counted from the Unix epoch in UTC.
 
     >>> from stream_metrics import ConfusionMatrix
     >>> window = TimeWindow(ConfusionMatrix(), span="2h", step="1h")
@@ -48,183 +68,57 @@ class TimeWindow(Keyed[int, A], kind="TimeWindow"):
     """
 
     def __init__(
-        self, template: A, *, span: Duration | None, step: Duration, max_future: Duration = "1d"
+        self,
+        template: A,
+        *,
+        span: Duration | None,
+        step: Duration,
+        max_future: Duration = "1d",
+        tz: str | None = None,
     ) -> None:
         super().__init__(template)
-        self._timed = True
-        self._step, self._max_future = as_duration(step, "step"), as_duration(max_future, "max_future")
-        self._grain = math.gcd(self._grain, self._step)
-        self._steps = None
-        if span is not None:
-            self._steps, rest = divmod(as_duration(span, "span"), self._step)
-            if rest:
-                raise ValueError(f"span ({span}) is no multiple of step ({step}); change one so that it is.")
-            _check_steps(self._steps)
-        self._clear()
+        zone = as_zone(tz)
+        if self._timed and str(zone) != str(self._zone):
+            raise ValueError(f"tz is {quoted(tz)}, but the window inside has another; give both the same.")
+        self._steps = steps_of(step, zone)
+        self._span = None if span is None else self._steps.count_in(span)
+        if span is not None and self._span is None:
+            raise ValueError(f"span ({span}) is no multiple of step ({step}); change one so that it is.")
+        self._allowance = as_duration(max_future, "max_future")
+        self._timed, self._zone = True, zone
+        self._grain = math.gcd(self._grain, self._steps.grain)
+        self._max_future = min(self._max_future, self._allowance)
+        self._set_axis(_TimeAxis(self._steps, self._span))
 
     @property
     def expired(self) -> int:
         """The rows outside the window, skipped ones too, whether they aged out or came late."""
-        return self._expired
+        return self._tree.clocks.get((), Clock()).expired
 
     def buckets(self) -> dict[datetime, A]:
-        """A copy of each step that has rows, by its start in UTC, oldest first."""
+        """A copy of each step that has rows, by its start (in UTC, or with `tz` local), oldest first."""
         with self._lock:
-            return {self._start(step): self._parts[step].copy() for step in self._sorted_keys()}
+            return {self._steps.start(node[0]): self._inside([node]) for node in self._sorted_children()}
 
     def advance(self, time: Any = None) -> None:
         """Move the window on to `time`, by default now. Reading alone never does."""
-        micros = now() if time is None else as_time(time, "time")
-        check_not_future(micros, self._max_future)
-        with self._lock:
-            self._advance(micros)
+        micros = now() if time is None else as_time(time, "time", self._zone)
+        check_not_future(micros, self._allowance)
+        self._advance(micros)
 
     def __repr__(self) -> str:
-        span, step = (self._settings()[name] for name in ("span", "step"))
-        return f"TimeWindow({self._template._kind}, span={span!r}, step={step!r}, n={self.n:,})"
+        given = [f"{name}={v!r}" for name, v in self._settings().items() if name in ("span", "step", "tz")]
+        return f"TimeWindow({self._template._kind}, {', '.join(given)}, n={self.n:,})"
 
-    def _clear(self) -> None:
-        super()._clear()
-        self._expired = 0
-        # Steps, numbered from the epoch: the window's newest, and the earliest that a revert may take it to.
-        self._newest: int | None = None
-        self._pinned: int | None = None
+    def _step_start(self, micros: int, later: int = 0) -> int:
+        """When this time's step starts, or the step so many later."""
+        return to_micros(self._steps.start(self._steps.number(micros) + later))
 
-    @property
-    def _rows(self) -> int:
-        return super()._rows + self._expired
-
-    @property
-    def _is_empty(self) -> bool:
-        return not (self._parts or self._expired)
-
-    def _lenient(self) -> Self:
-        lenient = super()._lenient()
-        lenient._max_future = LONGEST
-        return lenient
-
-    def _expire(self, step: int, rows: int) -> None:
-        """Rows that are gone must stay outside, so time may not go back past them."""
-        self._expired += rows
-        self._pinned = _later(self._pinned, step + (self._steps or 0))
-
-    def _start(self, step: int) -> datetime:
-        return to_datetime(step * self._step)
-
-    def _is_outside(self, step: Any, newest: int | None) -> Any:
-        return self._steps is not None and newest is not None and step <= newest - self._steps
-
-    def _move_to(self, newest: int | None) -> None:
-        before = self._newest
-        if self._steps is None or newest is None or (before is not None and newest <= before):
-            return
-        self._newest = newest
-        short_move = before is not None and newest - before < len(self._parts)
-        leaving = range((before or 0) - self._steps, newest - self._steps + 1) if short_move else self._parts
-        for step in [step for step in leaving if step in self._parts and self._is_outside(step, newest)]:
-            self._expire(step, self._parts.pop(step)._rows)
-
-    def _advance(self, micros: int) -> None:
-        self._pinned = _later(self._pinned, micros // self._step)
-        self._move_to(self._pinned)
-        if self._template._timed:
-            super()._advance(micros)
-
-    def _add_row(self, row: Row) -> None:
-        assert row.at is not None
-        check_not_future(row.at, self._max_future)
-        step = row.at // self._step
-        if self._is_outside(step, self._newest):
-            self._leaf.empty()._add_row(row)  # A bad row is refused whenever it comes.
-            self._expire(step, 1)
-        else:
-            self._add_row_to(step, row)
-            self._move_to(step)
-
-    def _remove_row(self, row: Row) -> None:
-        assert row.at is not None
-        step = row.at // self._step
-        if self._is_outside(step, self._newest):
-            self._leaf.empty()._add_row(row)
-            check_revertible(self._expired > 0, row.y_true, row.y_pred, row.w)
-            self._expired -= 1
-        else:
-            self._remove_row_from(step, row)
-        # Time goes back with the row that moved it.
-        if self._steps is not None and step == self._newest and step not in self._parts:
-            self._newest = _later(self._pinned, max(self._parts, default=None))
-
-    def _add_batch(self, batch: Batch) -> None:
-        assert batch.at is not None
-        if not len(batch):
-            return
-        last = int(batch.at.argmax())
-        try:
-            check_not_future(int(batch.at[last]), self._max_future)
-        except ValueError as error:
-            raise batch.refusal(last, error) from None
-        steps, expired = batch.at // self._step, None
-        newest = _later(self._newest, int(steps[last]))
-        if np.any(outside := self._is_outside(steps, newest)):
-            self._leaf.empty()._add_batch(batch[outside])
-            expired = int(steps[outside].max()), batch.count(outside)
-            batch, steps = batch[~outside], steps[~outside]
-        codes, keys = Coded(steps).distinct()
-        self._add_batch_to(keys, codes, batch)
-        if expired:
-            self._expire(*expired)
-        self._move_to(newest)
-
-    def _check_new_keys(self, keys: Collection[int]) -> None:
-        if keys and self._steps is None:
-            _check_steps(len(self._parts) + len(keys))
-
-    def _absorb(self, other: Self) -> None:
-        self._move_to(other._newest)
-        self._pinned = _later(self._pinned, other._pinned)
-        self._expired += other._expired
-        for step, part in other._parts.items():
-            if self._is_outside(step, self._newest):
-                self._expire(step, part._rows)
-            else:
-                self._part(step)._absorb(part)
-
-    def _sorted_keys(self) -> list[int]:
-        return sorted(self._parts)
-
-    def _leaves(self) -> Iterator[tuple["Place", Leaf]]:
-        for step in self._sorted_keys():
-            for (by, start), leaf in self._parts[step]._leaves():
-                yield (by, start or self._start(step)), leaf
+    def _oldest_kept(self, newest: int) -> int | None:
+        """The first time inside the window, if its newest row is at this time."""
+        return None if self._span is None else self._step_start(newest, 1 - self._span)
 
     def _settings(self) -> State:
-        span = None if self._steps is None else duration_text(self._steps * self._step)
-        durations = {"step": duration_text(self._step), "max_future": duration_text(self._max_future)}
-        return super()._settings() | {"span": span, **durations}
-
-    def _counts(self) -> State:
-        with self._lock:
-            return super()._counts() | {"newest": self._newest, "expired": self._expired}
-
-    def _restore(self, counts: State) -> None:
-        super()._restore(counts)
-        if self._steps is None:
-            return
-        newest = None if counts["newest"] is None else self._read_saved_key(counts["newest"])
-        self._expired = whole(counts["expired"])
-        self._pinned = newest if self._expired or newest not in self._parts else None
-        # Steps that lie outside leave here, and the state then fails to agree with itself.
-        self._move_to(_later(newest, max(self._parts, default=None)))
-
-    def _read_saved_key(self, key: Any) -> int:
-        self._start(whole(key, least=-(2**63)))
-        return int(key)
-
-
-def _later(step: int | None, other: int | None) -> int | None:
-    return other if step is None or (other is not None and other > step) else step
-
-
-def _check_steps(steps: int) -> None:
-    if steps > MOST_STEPS:
-        raise ValueError(f"A window holds {MOST_STEPS:,} steps at most, not {steps:,}; take a longer step.")
+        span = None if self._span is None else self._steps.text(self._span)
+        durations = {"span": span, "step": self._steps.text(1), "max_future": duration_text(self._allowance)}
+        return super()._settings() | durations | ({} if self._zone is None else {"tz": str(self._zone)})

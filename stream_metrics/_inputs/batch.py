@@ -1,22 +1,25 @@
 """One row, or many, on the way from a caller through wrappers to the accumulator that counts them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import BadRow, at_row
-from .._kernels.backend import partition
 from .._kernels.coded import Coded, Rows
 from .._kernels.fixed_point import Floats
 from .labels import Label
 
+Values = Mapping[str, Any]  # by the name of the column: y_true, y_pred or score
+
 
 class Row(NamedTuple):
-    y_true: Any
-    y_pred: Any
+    """Checked values, each in its one spelling, with nothing that the caller could still change."""
+
+    values: Values
     w: float
     at: int | None
     by: Mapping[str, Label | None]
@@ -24,57 +27,41 @@ class Row(NamedTuple):
 
 @dataclass(slots=True)
 class Batch:
-    """Checked columns of one length.
+    """Columns of one length, as their Readers gave them. Each has ``len``, ``[rows]`` and ``tolist()``."""
 
-    What `y_true` and `y_pred` hold is up to the accumulator; they have ``len``, ``[rows]`` and ``tolist()``.
-    """
-
-    y_true: Any
-    y_pred: Any
+    columns: Values
     w: Floats | None = None
     has_zero_weights: bool = False
     # How often each row occurs, for callers that have grouped their rows already.
     repeats: NDArray[np.int64] | None = None
     at: NDArray[np.int64] | None = None
     by: dict[str, Coded] = field(default_factory=dict)
+    # Each row's slices and steps as one key, once the wrappers have worked it out.
+    paths: Coded | None = None
     source: "tuple[Batch, Rows] | None" = None
 
     def __len__(self) -> int:
-        return len(self.y_true)
+        return len(next(iter(self.columns.values())))
 
     def __getitem__(self, rows: Rows) -> "Batch":
-        w, repeats, at = self.w, self.repeats, self.at
+        def taken(column: Any) -> Any:
+            return None if column is None else column[rows]
+
         return Batch(
-            self.y_true[rows],
-            self.y_pred[rows],
-            None if w is None else w[rows],
+            {name: column[rows] for name, column in self.columns.items()},
+            taken(self.w),
             self.has_zero_weights,
-            None if repeats is None else repeats[rows],
-            None if at is None else at[rows],
+            taken(self.repeats),
+            taken(self.at),
             {name: column[rows] for name, column in self.by.items()},
+            taken(self.paths),
             (self, rows),
         )
 
-    def check_lengths(self) -> None:
-        others = {"y_pred": self.y_pred, "w": self.w, "repeats": self.repeats, "at": self.at, **self.by}
-        for name, column in others.items():
-            if column is not None and len(column) != len(self):
-                raise ValueError(
-                    f"y_true has {len(self):,} rows but {name} has {len(column):,}; "
-                    "rows pair by position, so give columns of one length."
-                )
-
-    def count(self, mask: NDArray[np.bool_]) -> int:
-        return int(np.count_nonzero(mask) if self.repeats is None else self.repeats[mask].sum())
-
-    def split(self, codes: NDArray[np.int32], groups: int) -> Iterator["Batch"]:
-        """The rows of each group in turn, in their order."""
-        if groups == 1:
-            yield self
-            return
-        order, ends = partition(codes, groups)
-        for start, end in zip([0, *ends], ends, strict=False):
-            yield self[order[start:end]]
+    def rows(self) -> Iterator[Row]:
+        weights = repeat(1.0) if self.w is None else self.w.tolist()
+        times = repeat(None) if self.at is None else self.at.tolist()
+        return map(Row, _records(self.columns), weights, times, _records(self.by))
 
     def refusal(self, row: int | np.integer, error: Exception) -> BadRow:
         """The error with the row's position in the batch as the caller gave it."""
@@ -83,12 +70,24 @@ class Batch:
         whole, rows = self.source
         return whole.refusal(np.arange(len(whole))[rows][row], error)
 
-    def check_labels(self, labels: list[Label], rule: Callable[[Label], object]) -> None:
-        """Apply a rule to this batch's distinct labels; a refusal names the first row with that label."""
-        for label in labels:
-            try:
-                rule(label)
-            except ValueError as error:
-                columns = [column for column in (self.y_true, self.y_pred) if hasattr(column, "equals")]
-                rows = np.logical_or.reduce([column.equals(label) for column in columns])
-                raise self.refusal(rows.argmax(), error) from None
+    def refusal_of(self, label: Label, error: Exception) -> BadRow:
+        """The error placed at the first row that has this label."""
+        masks = [column.equals(label) for column in self.columns.values() if hasattr(column, "equals")]
+        return self.refusal(np.logical_or.reduce(masks).argmax(), error)
+
+
+def check_lengths(columns: Mapping[str, Sized | None]) -> None:
+    sizes = [(name, len(column)) for name, column in columns.items() if column is not None]
+    for name, size in sizes:
+        if size != sizes[0][1]:
+            raise ValueError(
+                f"{sizes[0][0]} has {sizes[0][1]:,} rows but {name} has {size:,}; "
+                "rows pair by position, so give columns of one length."
+            )
+
+
+def _records(columns: Values) -> Iterator[dict[str, Any]]:
+    if not columns:
+        return repeat({})
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return (dict(zip(columns, row, strict=True)) for row in rows)

@@ -8,14 +8,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import quoted
-from .._kernels.backend import factorize
-from .._kernels.coded import Coded
+from .._kernels.coded import Coded, numbered
 
 
 def _library(column: object) -> str:
     # The whole ancestry, since subclasses live in other packages.
     homes = {kind.__module__.partition(".")[0] for kind in type(column).__mro__}
     return next((name for name in ("pandas", "polars", "pyarrow", "torch") if name in homes), "")
+
+
+def is_single(value: Any) -> bool:
+    """Whether this is one value for all rows, and no column."""
+    return isinstance(value, str) or not (hasattr(value, "__len__") or hasattr(value, "__iter__"))
+
+
+def has_zone(column: Any) -> bool:
+    """Whether a column of times says where they are. As an array, it is then in UTC."""
+    if getattr(column, "shape", ())[1:] == (1,) and _library(column) in _NATIVE:
+        column = _only_column(column)
+    kind = getattr(column, "dtype", getattr(column, "type", None))
+    kind = getattr(getattr(kind, "categories", None), "dtype", kind)
+    kind = getattr(kind, "pyarrow_dtype", kind)
+    kind = getattr(kind, "value_type", kind)
+    return bool(getattr(kind, "tz", None) or getattr(kind, "time_zone", None))
+
+
+def _only_column(frame: Any) -> Any:
+    return frame.iloc[:, 0] if hasattr(frame, "iloc") else frame[column_names(frame)[0]]
+
+
+def column_names(frame: Any) -> list[Any]:
+    """Those of a pandas, Polars or Arrow table; anything else has none."""
+    return list(getattr(frame, "column_names", getattr(frame, "columns", ())))
 
 
 def to_array(column: Any, name: str) -> NDArray[Any]:
@@ -66,8 +90,8 @@ def _from_array(array: NDArray[Any]) -> Coded:
         return Coded(array)
     if array.dtype.kind in "uf" and array.itemsize <= 8:
         wide = np.ascontiguousarray(array, array.dtype.kind + "8")
-        codes, bits = factorize(wide.view(np.int64))
-        return Coded(codes, bits.view(wide.dtype).tolist())
+        codes, bits = numbered([Coded(wide.view(np.int64))])
+        return Coded(codes, bits[:, 0].view(wide.dtype).tolist())
     values = list(array) if array.dtype.kind in "mM" else array.tolist()
     try:
         places = {value: place for place, value in enumerate(dict.fromkeys(values))}

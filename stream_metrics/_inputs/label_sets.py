@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 from .._errors import BadRow, at_row, quoted
 from .._kernels.coded import Coded, Rows
 from .columns import each_row, read_labels
-from .containers import to_array
+from .containers import column_names, to_array
 from .labels import Label, as_label, check_same_kind, unwrapped
-from .names import column_names, labels_of
+from .names import labels_of
+from .readers import Reader
 
 Declared = Collection[Label] | None
 _AMBIGUOUS = "may be indicators or labels; give sets, or declare labels=[...] and give a 2-D indicator array."
@@ -54,7 +56,13 @@ class LabelSets:
 
     def tolist(self) -> list[list[Label] | None]:
         rows = zip(self.starts.tolist(), self.sizes.tolist(), self.missing.tolist(), strict=True)
-        return [None if gap else sorted(self.labels[at : at + size].tolist()) for at, size, gap in rows]
+        return [
+            None if gap else _Read(sorted(self.labels[at : at + size].tolist())) for at, size, gap in rows
+        ]
+
+
+def label_sets_reader(declared: Declared) -> Reader:
+    return Reader(partial(as_label_set, declared=declared), partial(read_label_sets, declared=declared), iter)
 
 
 def as_label_set(row: Any, name: str, declared: Declared) -> list[Label] | None:

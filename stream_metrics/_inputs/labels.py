@@ -82,6 +82,12 @@ def declared_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
     return declared
 
 
+def label_list(given: Any, name: str) -> list[Label]:
+    """One label, or several."""
+    many = isinstance(given, Iterable) and not isinstance(given, str | bytes) and getattr(given, "ndim", 1)
+    return list(dict.fromkeys(required_label(label, name) for label in (given if many else [given])))
+
+
 def check_declared(label: Label, declared: Collection[Label]) -> None:
     if label not in declared:
         raise ValueError(

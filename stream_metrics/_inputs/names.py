@@ -8,11 +8,6 @@ from .._errors import listed
 from .labels import Label, as_label
 
 
-def column_names(frame: Any) -> Iterable[Any]:
-    """Those of a pandas, Polars or Arrow table; anything else has none."""
-    return list(getattr(frame, "column_names", getattr(frame, "columns", ())))
-
-
 def labels_of(names: Iterable[Any], declared: Collection[Label], what: str) -> list[Label]:
     """The label that each column stands for. Names that say nothing of the labels go by position."""
     names, labels = list(names), list(declared)

@@ -1,22 +1,33 @@
 """Rows of probabilities, one for each declared class, out of dicts, lists, arrays and data frames."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from .._errors import listed, quoted
 from .._kernels.fixed_point import Floats
-from .columns import each_row
-from .containers import to_array
-from .labels import Label, check_declared, required_label
-from .names import column_names, labels_of
-from .scores import as_score, checked_scores
+from .columns import each_row, number_or_nan
+from .containers import column_names, to_array
+from .labels import Label, check_declared, required_label, unwrapped
+from .names import labels_of
+from .readers import Reader
+from .scores import as_score, check_scores
 
 Places = Mapping[Label, int]
 
+_BLOCK = 512
 
-def as_probabilities(row: Any, places: Places) -> list[float]:
+
+def probabilities_reader(places: Places) -> Reader:
+    return Reader(
+        lambda row, _: as_probabilities(row, places),
+        lambda rows, _: read_probabilities(rows, places),
+        check=lambda matrix: check_scores(matrix, "a probability"),
+    )
+
+
+def as_probabilities(row: Any, places: Places, rule: Callable[[Any, str], float] = as_score) -> list[float]:
     """One row in the order of the labels. A dict may leave out the classes that have no chance."""
     if hasattr(row, "iloc") and row.shape == (len(places),):
         row = dict(zip(labels_of(row.index, places, "probabilities"), row, strict=True))
@@ -29,7 +40,7 @@ def as_probabilities(row: Any, places: Places) -> list[float]:
         raise TypeError(f"probabilities is {quoted(row)}; give a dict by label, or a row in labels order.")
     if hasattr(row, "shape"):
         row = to_array(row, "probabilities").reshape(-1).tolist()
-    values = [as_score(value, "a probability") for value in row]
+    values = [rule(value, "a probability") for value in row]
     if len(values) != len(places):
         raise ValueError(
             f"probabilities has {len(values):,} values, but there are {len(places):,} labels "
@@ -39,7 +50,12 @@ def as_probabilities(row: Any, places: Places) -> list[float]:
 
 
 def read_probabilities(rows: Any, places: Places) -> Floats:
-    """A batch as a 2-D array. A data frame whose columns are named for the labels is read by name."""
+    """A batch as a 2-D copy, with NaN for what is missing. A data frame's columns may go by their names."""
+
+    def read_row(row: Any) -> list[float]:
+        is_missing = unwrapped(row) is None or (isinstance(row, float) and row != row)
+        return [np.nan] * len(places) if is_missing else as_probabilities(row, places, number_or_nan)
+
     if hasattr(getattr(rows, "dtype", None), "to_schema"):  # A Polars column of dicts.
         rows = rows.to_list()
     if isinstance(rows, list | tuple):
@@ -48,9 +64,12 @@ def read_probabilities(rows: Any, places: Places) -> Floats:
         array = to_array(rows, "probabilities")
     if array.ndim not in (1, 2):
         raise ValueError(f"probabilities has shape {array.shape}; give a row for each label of y_true.")
-    if array.dtype.kind in "biuf" and array.shape[1:] == (len(places),):
-        matrix = checked_scores(np.ascontiguousarray(array, np.float64), "a probability")
-    else:
-        matrix = np.array(each_row(array, lambda row: as_probabilities(row, places))).reshape(-1, len(places))
+    if array.dtype.kind not in "biuf" or array.shape[1:] != (len(places),):
+        array = np.array(each_row(array, read_row)).reshape(-1, len(places))
     order = [places[label] for label in labels_of(column_names(rows), places, "probabilities")]
-    return matrix if order == sorted(order) else matrix[:, np.argsort(order)]
+    # Each class's column comes to lie in one piece. Blocks of rows keep the turning within the cache.
+    turned = np.empty(array.shape[::-1])
+    for start in range(0, len(array), _BLOCK):
+        turned[order, start : start + _BLOCK] = array[start : start + _BLOCK].T
+    turned += 0.0
+    return turned.T

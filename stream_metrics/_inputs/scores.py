@@ -19,15 +19,16 @@ def as_score(value: Any, name: str = "the score") -> float:
 
 
 def read_scores(column: Any) -> Floats:
+    """A copy, so that what was checked stays as it is. A missing score is NaN until `check_scores`."""
     if len(getattr(column, "shape", ())) == 2 and column.shape[1] > 1:
         raise ValueError(
             f"score has shape {tuple(column.shape)}, but needs one value a row; "
             "give the positive class's column, such as [:, 1], or use MulticlassScores."
         )
-    return checked_scores(read_numbers(column, "the score"), "the score")
+    return read_numbers(column, "the score", gaps=True) + 0.0
 
 
-def checked_scores(scores: Floats, name: str) -> Floats:
+def check_scores(scores: Floats, name: str = "the score") -> None:
     """`as_score` for a column, or for rows of several scores."""
     if not (finite := np.isfinite(scores)).all():
         place = np.unravel_index(finite.argmin(), scores.shape)
@@ -35,5 +36,3 @@ def checked_scores(scores: Floats, name: str) -> Floats:
             as_score(scores[place], name)
         except ValueError as error:
             raise at_row(place[0], error) from None
-    # As an integer, -0.0 is the least of all. Looking for it spares most batches a copy.
-    return scores + 0.0 if scores.view(np.int64).min(initial=0) == -(2**63) else scores

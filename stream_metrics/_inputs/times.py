@@ -2,7 +2,8 @@
 
 import re
 import time
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
 from typing import Any
@@ -11,15 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import Refusal, at_row, quoted
+from .._kernels.coded import Coded
 from .columns import each_row
-from .containers import to_column
+from .containers import has_zone, is_single, to_column
 from .labels import unwrapped
 
 Duration = str | timedelta
 
 SECOND = 1_000_000
+DAY = 86_400 * SECOND
+QUARTER = 900 * SECOND  # Since 1979, the clocks of every zone have differed from UTC by whole quarter hours.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TICK = timedelta(microseconds=1)
+TICK = timedelta(microseconds=1)
 _UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3600 * SECOND, "m": 60 * SECOND, "s": SECOND}
 _UNITS |= {"ms": 1000, "us": 1, "min": _UNITS["m"], "D": _UNITS["d"], "H": _UNITS["h"]}
 _PART = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *([a-zA-Z]+) *")
@@ -33,27 +37,41 @@ def now() -> int:
 
 
 def to_datetime(micros: int) -> datetime:
-    return _EPOCH + micros * _TICK
+    return _EPOCH + micros * TICK
 
 
-def as_time(value: Any, name: str = "at") -> int:
-    """A datetime (naive means UTC), a date, a NumPy datetime64 or epoch seconds."""
+def to_micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // TICK
+
+
+def as_time(value: Any, name: str = "at", zone: tzinfo | None = None) -> int:
+    """A datetime, a date or a NumPy datetime64, which if naive are in `zone` or else UTC; or epoch seconds."""
     moment = value if type(value) is float or type(value) is datetime else unwrapped(value)
     if moment is None or moment != moment:
         raise ValueError(f"{name} is missing ({quoted(value)}); give every row a time, or drop the row.")
     if isinstance(moment, date):
         if not isinstance(moment, datetime):
             moment = datetime(moment.year, moment.month, moment.day)
-        micros = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
+        micros = to_micros(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
         _check_year(micros // SECOND, value, name)
-        return micros
+        return micros if moment.tzinfo else micros - _offset(micros, zone, moment.fold)
     if isinstance(moment, np.datetime64):
         _check_year(moment.astype("datetime64[s]").astype(np.int64), value, name)
-        return int(moment.astype("datetime64[us]").astype(np.int64))
-    if isinstance(moment, bool | np.timedelta64) or not isinstance(moment, Real):
+        micros = int(moment.astype("datetime64[us]").astype(np.int64))
+        return micros - _offset(micros, zone)
+    if isinstance(moment, bool | np.timedelta64) or not isinstance(moment, Real | Decimal):
         raise TypeError(f"{name} is {quoted(value)}; give a datetime, a NumPy datetime64 or epoch seconds.")
     _check_year(moment, value, name)
     return round(float(moment) * SECOND)
+
+
+def _offset(wall: int, zone: tzinfo | None, fold: int = 0) -> int:
+    """How far a zone's clocks are ahead of UTC when they read this. A repeated reading is taken as its first."""
+    if zone is None:
+        return 0
+    return (
+        to_datetime(wall - wall % QUARTER).replace(tzinfo=zone, fold=fold).utcoffset() or timedelta()
+    ) // TICK
 
 
 def _check_year(seconds: Any, value: object, name: str) -> None:
@@ -64,10 +82,14 @@ def _check_year(seconds: Any, value: object, name: str) -> None:
         )
 
 
-def read_times(column: Any, name: str = "at") -> NDArray[np.int64]:
-    array = to_column(column, name)
+def read_times(column: Any, size: int, zone: tzinfo | None = None, name: str = "at") -> NDArray[np.int64]:
+    """A time for each row. One time stands for all `size` rows, and None for now."""
+    if is_single(column):
+        return np.full(size, now() if column is None else as_time(column, name, zone))
+    array, zone = to_column(column, name), None if zone is None or has_zone(column) else zone
     if array.dtype.kind not in "Miuf" or not len(array):
-        return np.array(each_row(array, lambda value: as_time(value, name)), np.int64)
+        return np.array(each_row(array, lambda value: as_time(value, name, zone)), np.int64)
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
     # The extremes are the only rows that can break the rule; NaN and NaT count as extremes.
     ordered = array.view(np.int64) if array.dtype.kind == "M" else array
     for row in (ordered.argmin(), ordered.argmax()):
@@ -75,9 +97,15 @@ def read_times(column: Any, name: str = "at") -> NDArray[np.int64]:
             as_time(array[row], name)
         except ValueError as error:
             raise at_row(row, error) from None
-    if array.dtype.kind == "M":
-        return array.astype("datetime64[us]", copy=False).view(np.int64)
-    return np.rint(array.astype(np.float64, copy=False) * SECOND).astype(np.int64)
+    if array.dtype.kind != "M":
+        return np.rint(array.astype(np.float64, copy=False) * SECOND).astype(np.int64)
+    # NumPy's own change of unit divides for each row, which is many times slower.
+    factor = {"s": SECOND, "ms": 1000, "us": 1}.get(array.dtype.name[11:-1])
+    micros = ordered * factor if factor else array.astype("datetime64[us]").view(np.int64)
+    if zone is not None:
+        codes, quarters = Coded(micros // QUARTER).distinct()
+        micros -= np.array([_offset(quarter * QUARTER, zone) for quarter in quarters], np.int64)[codes]
+    return micros
 
 
 def check_not_future(micros: int, allowance: int) -> None:
@@ -93,7 +121,7 @@ def check_not_future(micros: int, allowance: int) -> None:
 def as_duration(value: Duration, name: str) -> int:
     """A timedelta, or text such as ``15m``, ``1.5h`` or ``1h30m``."""
     if isinstance(value, timedelta):
-        micros = Fraction(value // _TICK)
+        micros = Fraction(value // TICK)
     elif isinstance(value, str):
         parts = _PART.findall(value)
         if not parts or _PART.sub("", value.strip()) or any(unit not in _UNITS for _, unit in parts):

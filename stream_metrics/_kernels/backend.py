@@ -8,16 +8,29 @@ _wanted = os.environ.get("STREAM_METRICS_BACKEND", "")
 if _wanted not in ("", "compiled", "numpy"):
     raise ValueError(f'STREAM_METRICS_BACKEND is {_wanted!r}; set it to "compiled" or "numpy", or unset it.')
 
-_built = all(find_spec(f"{__package__}.{module}") for module in ("bins", "cells", "scans", "shortcuts"))
-NAME = _wanted or ("compiled" if _built else "numpy")
+_MODULES = ("bins", "cells", "routes", "scans", "shortcuts")
+NAME = _wanted or ("compiled" if all(find_spec(f"{__package__}.{name}") for name in _MODULES) else "numpy")
 
 if TYPE_CHECKING or NAME == "numpy":
     from .bins_twin import Bins, lower_edges
-    from .twin import Cells, Guard, Shortcuts, factorize, partition, tally
+    from .twin import Cells, Guard, Routes, Shortcuts, distinct_rows, partition, sum_by, tally
 else:
     from .bins import Bins, lower_edges
     from .cells import Cells, Guard
-    from .scans import factorize, partition, tally
+    from .routes import Routes
+    from .scans import distinct_rows, partition, sum_by, tally
     from .shortcuts import Shortcuts
 
-__all__ = ["NAME", "Bins", "Cells", "Guard", "Shortcuts", "factorize", "lower_edges", "partition", "tally"]
+__all__ = [
+    "NAME",
+    "Bins",
+    "Cells",
+    "Guard",
+    "Routes",
+    "Shortcuts",
+    "distinct_rows",
+    "lower_edges",
+    "partition",
+    "sum_by",
+    "tally",
+]

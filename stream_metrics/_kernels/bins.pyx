@@ -1,12 +1,15 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
-"""The hash table behind a score histogram. bins_twin.py says what each part does."""
+"""The bins behind a score histogram. bins_twin.py says what each part does.
+
+A method that changes counts calls no Python code and keeps the GIL, so nothing can come between its parts.
+"""
 
 cimport cython
-from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.float cimport DBL_EPSILON, DBL_MAX
-from libc.math cimport fabs
-from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.math cimport fabs, ldexp
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memmove, memset
 
 from .fixed cimport from_int, join_limbs, to_bits, to_int, to_units, u128
 
@@ -22,13 +25,13 @@ cdef enum:
     CELLS = 4
     SUMS = CELLS + 3 * GRID
     BLOCK = 256
+    UNREAD_ROWS = 64  # After so many single rows without a read, the running order is let go.
 
 cdef extern from *:
     """
     #define TINY 0x1p-40
     #define SCALE 0x1p57
     #define SLACK 1e-4
-    #define SIGN (1ULL << 63)
     /* Unweighted rows are quick only where their constant weight reaches the arithmetic. */
     #undef CYTHON_INLINE
     #define CYTHON_INLINE inline __attribute__((always_inline))
@@ -42,12 +45,14 @@ cdef extern from *:
     """
     ctypedef int vectorized
     const double TINY, SCALE, SLACK
-    const uint64_t SIGN
+    int leading_zeros "__builtin_clzll"(uint64_t value)
 
 cdef struct Bin:
-    uint64_t key  # The edge's bits with the sign flipped. No edge is -0.0, so 0 marks an unused slot.
+    double edge
     int64_t rows[2]
-    u128 surplus[2]  # The weight beyond 1 a row, which unweighted rows need not touch.
+
+cdef struct Surplus:  # The weight beyond 1 a row, which bins of unweighted rows do without.
+    u128 units[2]
 
 cdef struct Sum:  # 192 bits
     uint64_t low
@@ -135,7 +140,7 @@ cdef vectorized find_terms(Terms* terms, const double* scores, const uint8_t* fl
     for i in range(size):
         truth[i] = flags[i] != 0
     for i in range(size):
-        chance = clipped(scores[i], 0, 1)
+        chance = pick(scores[i] > 0, pick(scores[i] < 1, scores[i], 1), 0)  # Even NaN gives a cell that exists.
         cell = <int>(chance * GRID)
         terms.outside[i] = (scores[i] < -SLACK) | (scores[i] > 1 + SLACK)
         # A cell holds its upper end, and the first holds 0 too, since the cast rounds towards it.
@@ -165,31 +170,104 @@ cdef inline bint is_live(Bin* bin) noexcept:
     return bin.rows[0] | bin.rows[1] != 0
 
 
-cdef inline u128 units_of(Bin* bin, bint positive) noexcept:
-    return bin.surplus[positive] + join_limbs(0, bin.rows[positive])
+cdef inline size_t home(double edge, int level, int shift) noexcept:
+    # Rotated, neighbouring bins are consecutive numbers, which this multiplier spreads evenly.
+    cdef uint64_t bits = to_bits(edge)
+    return (bits >> (level & 63) | bits << (-level & 63)) * 0x9E3779B97F4A7C15ULL >> shift
+
+
+cdef void* resized(void* memory, size_t size) except NULL:
+    memory = PyMem_Realloc(memory, max(size, 1))
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+cdef double quotient(u128 above, uint64_t below) noexcept:
+    """Rounded once, as Python divides integers: the last bit keeps a trace of the remainder."""
+    if not above:
+        return 0
+    cdef int shift = leading_zeros(above >> 64) if above >> 64 else 64 + leading_zeros(<uint64_t>above)
+    cdef u128 whole = (above << shift) // below
+    return ldexp(<double>(whole | (whole * below != above << shift)), -shift)
+
+
+cdef vectorized add_up(int64_t* total, const int32_t* rows, Py_ssize_t size) noexcept:
+    cdef int32_t sum = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        sum += rows[i]
+    total[0] = sum
+
+
+@cython.final
+cdef class Order:
+    """The bins from the highest down, so that a new row can find how many of the other class it outranks."""
+
+    cdef double* edges
+    cdef int32_t* rows[2]
+    cdef Py_ssize_t size, room
+    cdef int64_t sizes[2]
+    cdef int64_t halves, unread
+
+    def __cinit__(self, const double[:] edges, const int64_t[:, :] rows, int64_t halves):
+        cdef Py_ssize_t i, side
+        self.size, self.halves, self.room = edges.shape[0], halves, 2 * edges.shape[0] + BLOCK
+        self.edges = <double*>resized(NULL, self.room * sizeof(double))
+        for side in range(2):
+            self.rows[side] = <int32_t*>resized(NULL, self.room * sizeof(int32_t))
+            for i in range(self.size):
+                self.edges[i], self.rows[side][i] = edges[i], rows[i, side]
+                self.sizes[side] += rows[i, side]
+
+    def __dealloc__(self):
+        PyMem_Free(self.edges)
+        PyMem_Free(self.rows[0])
+        PyMem_Free(self.rows[1])
+
+    cdef bint add(self, double edge, bint positive, int rows) noexcept:
+        """False once it is full or long unread."""
+        cdef Py_ssize_t place = 0, width = self.size, side
+        cdef int64_t above
+        self.unread += 1
+        if self.size == self.room or self.unread > UNREAD_ROWS or self.sizes[positive] >> 30:
+            return False
+        while width:
+            side = self.edges[place + width // 2] > edge
+            place, width = place + side * (width // 2 + 1), (width - side) // 2
+        if place == self.size or self.edges[place] != edge:
+            memmove(&self.edges[place + 1], &self.edges[place], (self.size - place) * sizeof(double))
+            for side in range(2):
+                memmove(&self.rows[side][place + 1], &self.rows[side][place], (self.size - place) * sizeof(int32_t))
+                self.rows[side][place] = 0
+            self.edges[place] = edge
+            self.size += 1
+        add_up(&above, self.rows[not positive], place)
+        above = 2 * above + self.rows[not positive][place]
+        self.halves += rows * (2 * self.sizes[0] - above if positive else above)
+        self.rows[positive][place] += rows
+        self.sizes[positive] += rows
+        return True
 
 
 @cython.final
 cdef class Bins:
-    cdef Bin* bins
+    cdef Bin* bins  # In the order of their coming. Emptied ones stay until the index is next built.
+    cdef Surplus* surplus
+    cdef uint32_t* index  # An open hash table of places in `bins` plus one, built when it is first needed.
     cdef Sum* totals
-    cdef Py_ssize_t slots, used, live
+    cdef Order order
+    cdef Py_ssize_t room, used, live
     cdef int shift
     cdef u128 total
     cdef readonly int level
-    cdef readonly int64_t rows
+    cdef readonly int64_t rows, most
 
-    def __cinit__(self, int level):
-        self.level = level
-        self.make_room(0)
-        if level:
-            self.totals = <Sum*>PyMem_Calloc(SUMS, sizeof(Sum))
-            if self.totals == NULL:
-                raise MemoryError
+    def __cinit__(self, int64_t most):
+        self.most = min(most, 1LL << 40)  # Beyond any memory, and far from overflow.
 
     def __dealloc__(self):
-        PyMem_Free(self.bins)
-        PyMem_Free(self.totals)
+        self.free()
 
     def __len__(self):
         return self.live
@@ -199,46 +277,88 @@ cdef class Bins:
         return to_int(self.total)
 
     def first_sums(self, int size):
-        size = min(size, SUMS) if self.level else 0
-        return [to_int(self.totals[i].high) << 64 | self.totals[i].low for i in range(size)]
+        self.keep_sums()
+        return [to_int(self.totals[i].high) << 64 | self.totals[i].low for i in range(min(size, SUMS))]
 
-    @property
-    def sums(self):
-        return self.first_sums(SUMS)
+    def sum_limbs(self):
+        return np.frombuffer((<char*>self.totals)[:SUMS * sizeof(Sum)], np.uint64) if self.level else None
 
-    @sums.setter
-    def sums(self, sums):
-        for i in range(SUMS if self.level else 0):
-            self.totals[i].low, self.totals[i].high = <uint64_t>from_int(sums[i]), from_int(sums[i] >> 64)
+    def mean(self, size_t start, size_t stop):
+        cdef u128 total = 0
+        self.keep_sums()
+        if not self.rows or self.totals[OUTSIDE].low or not start <= stop <= SUMS:
+            return None
+        if self.surplus:
+            return sum(self.first_sums(stop)[start:]) / (self.units << 57)
+        for i in range(start, stop):
+            total += self.totals[i].high
+        return quotient(total, self.rows) / SCALE
+
+    def follow_order(self, edges, rows, halves):
+        if self.surplus == NULL and not self.rows >> 30:
+            self.order = Order(edges, rows, halves)
+
+    def ordered_pairs(self):
+        if self.order is None:
+            return None
+        self.order.unread = 0
+        return self.order.halves, self.order.sizes[0] * self.order.sizes[1]
 
     def edge(self, double score):
         return lower_edge(score, self.level)
 
     def cell(self, double score, bint positive):
-        cdef Bin* bin = self.find(to_bits(lower_edge(score, self.level)) ^ SIGN)
-        return bin.rows[positive], to_int(units_of(bin, positive))
+        self.reserve(0)
+        cdef Py_ssize_t place = <Py_ssize_t>self.find(lower_edge(score, self.level))[0] - 1
+        return (0, 0) if place < 0 else (self.bins[place].rows[positive], to_int(self.units_of(place, positive)))
 
-    def add(self, double score, bint positive, int64_t rows, units):
+    def sums_cover(self, double score, bint positive, units):
+        if not self.level:
+            return True
         cdef u128 amount = from_int(units)
-        self.bump(lower_edge(score, self.level), positive, rows, amount)
-        return not (self.level and add_sums(self.totals, score, positive, rows, amount))
+        cdef bint short = add_sums(self.totals, score, positive, -1, -amount)
+        add_sums(self.totals, score, positive, 1, amount)
+        return not short
 
-    def add_rows(self, const double[::1] scores, is_positive, const double[::1] weights):
-        cdef const uint8_t[::1] positive = is_positive.view(np.uint8)
+    def add_if_roomy(self, double score, bint positive, double weight):
+        if self.total >> 126:
+            return False
+        self.add(score, positive, weight, 1)
+        return True
+
+    cpdef add(self, double score, bint positive, double weight, int sign):
+        cdef u128 units = to_units(weight) if sign > 0 else -to_units(weight)
+        cdef double edge = lower_edge(score, self.level)
+        if self.order is not None and not (weight == 1 and self.order.add(edge, positive, sign)):
+            self.order = None
+        self.reserve(1)
+        self.bump(edge, positive, sign, units)
+        if self.totals:
+            add_sums(self.totals, score, positive, sign, units)
+        if self.rows:
+            self.fit()
+        else:
+            self.free()
+
+    def add_rows(self, const double[::1] scores, const uint8_t[::1] positive, const double[::1] weights):
         cdef double edges[BLOCK]
         cdef Terms terms
         cdef Py_ssize_t block, start, size, i
-        cdef Sum* sums = self.totals
+        cdef Sum* sums
         cdef const uint8_t* flags
+        self.order = None
         for block in range((scores.shape[0] + BLOCK - 1) // BLOCK):
-            start = block * BLOCK
+            start, sums = block * BLOCK, self.totals
             size, flags = min(BLOCK, scores.shape[0] - start), &positive[start]
+            self.reserve(size)
             find_edges(edges, &scores[start], size, self.level)
             if sums:
                 find_terms(&terms, &scores[start], flags, size)
             if weights is None:
                 for i in range(size):
-                    self.bump(edges[i], flags[i] != 0, 1, join_limbs(0, 1))
+                    self.live_bin(edges[i]).rows[flags[i] != 0] += 1
+                self.rows += size
+                self.total += join_limbs(0, size)
                 for i in range(size if sums else 0):
                     add_terms(sums, &terms, i, flags[i] != 0, 1, join_limbs(0, 1))
             else:
@@ -246,85 +366,259 @@ cdef class Bins:
                     self.bump(edges[i], flags[i] != 0, 1, to_units(weights[start + i]))
                 for i in range(size if sums else 0):
                     add_terms(sums, &terms, i, flags[i] != 0, 1, to_units(weights[start + i]))
+            self.fit()
 
     def absorb(self, Bins other not None):
-        cdef Bin* bin
-        cdef double score
-        cdef int side, i
-        # Slots come in the order of their hashes, which would pile up in a table that is still small.
-        if self.level == other.level and self.slots < 2 * other.live:
-            self.make_room(other.live)
-        for bin in other.bins[:other.slots]:
-            score = from_bits(bin.key ^ SIGN)
-            for side in range(2):
-                if bin.rows[side]:
-                    self.bump(lower_edge(score, self.level), side, bin.rows[side], units_of(bin, side))
-                    if self.level and not other.level:
-                        add_sums(self.totals, score, side, bin.rows[side], units_of(bin, side))
+        cdef Py_ssize_t block, start, size, i, side
+        cdef double edges[BLOCK]
+        cdef Bin* ours
+        cdef Bin* theirs
+        self.order = None
+        if not self.rows and other.live <= self.most:
+            return self.become(other)
+        if other.level > self.level:
+            self.coarsen(other.level)
+        for block in range((other.used + BLOCK - 1) // BLOCK):
+            start = block * BLOCK
+            size = min(BLOCK, other.used - start)
+            self.reserve(size)
+            if other.surplus:
+                self.keep_surplus()
+            for i in range(size):
+                edges[i] = other.bins[start + i].edge
+            find_edges(edges, edges, size, self.level)
+            for i in range(size):
+                theirs = &other.bins[start + i]
+                if is_live(theirs):
+                    ours = self.live_bin(edges[i])
+                    for side in range(2):
+                        ours.rows[side] += theirs.rows[side]
+                        if other.surplus:
+                            self.surplus[ours - self.bins].units[side] += other.surplus[start + i].units[side]
+            if self.totals and not other.level:
+                other.add_to_sums(self.totals, start, size)
+            self.fit()
         for i in range(SUMS if other.level else 0):
             add_product(&self.totals[i], other.totals[i].low, 1)
             self.totals[i].high += other.totals[i].high
+        self.rows += other.rows
+        self.total += other.total
 
     def table(self):
         cdef double[::1] edges = np.empty(self.live)
         cdef int64_t[:, ::1] rows = np.empty((self.live, 2), np.int64)
-        cdef uint64_t[:, :, ::1] weight = np.empty((self.live, 2, 2), np.uint64)
-        cdef Py_ssize_t i = 0
+        cdef uint64_t[:, :, ::1] weight = np.empty((self.live, 2, 2), np.uint64) if self.surplus else None
+        cdef Py_ssize_t i = 0, place, side
         cdef bint weighted = False
-        cdef Bin* bin
-        cdef int side
-        for bin in self.bins[:self.slots]:
-            if is_live(bin):
-                edges[i] = from_bits(bin.key ^ SIGN)
-                for side in range(2):
-                    rows[i, side] = bin.rows[side]
-                    weight[i, side, 0] = <uint64_t>units_of(bin, side)
-                    weight[i, side, 1] = <uint64_t>(units_of(bin, side) >> 64)
-                    weighted |= bin.surplus[side] != 0
+        for place in range(self.used):
+            if is_live(&self.bins[place]):
+                edges[i], rows[i, 0], rows[i, 1] = self.bins[place].edge, self.bins[place].rows[0], self.bins[place].rows[1]
+                for side in range(2 if self.surplus else 0):
+                    weight[i, side, 0] = <uint64_t>self.units_of(place, side)
+                    weight[i, side, 1] = <uint64_t>(self.units_of(place, side) >> 64)
+                    weighted |= self.surplus[place].units[side] != 0
                 i += 1
         return edges.base, rows.base, weight.base if weighted else None
 
-    cdef inline Bin* find(self, uint64_t key) noexcept:
-        """The slot that holds this key, or the unused one where it would go."""
-        # Rotated, neighbouring bins are consecutive numbers, which this multiplier spreads evenly.
-        cdef uint64_t rotated = key >> (self.level & 63) | key << (-self.level & 63)
-        cdef Py_ssize_t slot = rotated * 0x9E3779B97F4A7C15ULL >> self.shift
-        while self.bins[slot].key != key and self.bins[slot].key:
-            slot = (slot + 1) & (self.slots - 1)
-        return &self.bins[slot]
+    def load(
+        self, int level, const double[::1] edges, const int64_t[:, ::1] rows, const uint64_t[:, :, ::1] weight,
+        const uint64_t[::1] sums,
+    ):
+        cdef Py_ssize_t size = edges.shape[0], i, side
+        cdef bint sound = 0 <= level <= LAST_LEVEL and (rows.shape[0], rows.shape[1]) == (size, 2)
+        sound &= weight is None or (weight.shape[0], weight.shape[1], weight.shape[2]) == (size, 2, 2)
+        if not (sound and (not level or (sums is not None and sums.shape[0] == 3 * SUMS))):
+            raise ValueError("its columns do not fit each other")
+        self.free()
+        self.grow(size)
+        if weight is not None:
+            self.keep_surplus()
+        if level:
+            self.keep_sums()
+            memcpy(self.totals, &sums[0], SUMS * sizeof(Sum))
+        for i in range(size):
+            self.bins[i].edge, self.bins[i].rows[0], self.bins[i].rows[1] = edges[i], rows[i, 0], rows[i, 1]
+            self.live += is_live(&self.bins[i])
+            self.rows += rows[i, 0] + rows[i, 1]
+            for side in range(2 if self.surplus else 0):
+                self.surplus[i].units[side] = join_limbs(weight[i, side, 0], weight[i, side, 1] - rows[i, side])
+                self.total += self.surplus[i].units[side]
+        self.level, self.used = level, size
+        self.total += join_limbs(0, self.rows)
 
-    cdef int make_room(self, Py_ssize_t more) except -1:
-        """Rebuild the table so that it would be at most half full. Emptied bins are dropped here."""
-        cdef Bin* old = self.bins
-        cdef Py_ssize_t slot, old_slots = self.slots
-        cdef int bits = 2
-        while (<Py_ssize_t>1 << bits) < 2 * (self.live + more):
-            bits += 1
-        cdef Bin* bins = <Bin*>PyMem_Calloc(<size_t>1 << bits, sizeof(Bin))
-        if bins == NULL:
-            raise MemoryError
-        self.bins, self.slots, self.shift, self.used = bins, <Py_ssize_t>1 << bits, 64 - bits, self.live
-        for slot in range(old_slots):
-            if is_live(&old[slot]):
-                self.find(old[slot].key)[0] = old[slot]
-        PyMem_Free(old)
+    cdef void free(self) noexcept:
+        PyMem_Free(self.bins)
+        PyMem_Free(self.surplus)
+        PyMem_Free(self.index)
+        PyMem_Free(self.totals)
+        self.bins, self.surplus, self.index, self.totals, self.order = NULL, NULL, NULL, NULL, None
+        self.room = self.used = self.live = self.level = self.rows = self.total = 0
+
+    cdef become(self, Bins other):
+        self.free()
+        self.grow(other.used)
+        if other.surplus:
+            self.keep_surplus()
+            memcpy(self.surplus, other.surplus, other.used * sizeof(Surplus))
+        if other.level:
+            self.keep_sums()
+            memcpy(self.totals, other.totals, SUMS * sizeof(Sum))
+        if other.used:
+            memcpy(self.bins, other.bins, other.used * sizeof(Bin))
+        self.used, self.live, self.level = other.used, other.live, other.level
+        self.rows, self.total = other.rows, other.total
+
+    cdef inline u128 units_of(self, Py_ssize_t place, bint side) noexcept:
+        return join_limbs(0, self.bins[place].rows[side]) + (self.surplus[place].units[side] if self.surplus else 0)
+
+    cdef int keep_surplus(self) except -1:
+        if self.surplus == NULL:
+            self.surplus = <Surplus*>resized(NULL, self.room * sizeof(Surplus))
+            memset(self.surplus, 0, self.room * sizeof(Surplus))
         return 0
 
-    cdef inline int bump(self, double edge, bint positive, int64_t rows, u128 units) except -1:
-        cdef uint64_t key = to_bits(edge) ^ SIGN
-        cdef Bin* bin = self.find(key)
+    cdef int keep_sums(self) except -1:
+        """Exact bins need no sums. Once asked for, these follow every row, so that reading after each is cheap."""
+        if self.totals == NULL:
+            self.totals = <Sum*>memset(resized(NULL, SUMS * sizeof(Sum)), 0, SUMS * sizeof(Sum))
+            for block in range((self.used + BLOCK - 1) // BLOCK):
+                self.add_to_sums(self.totals, block * BLOCK, min(BLOCK, self.used - block * BLOCK))
+        return 0
+
+    cdef void add_to_sums(self, Sum* sums, Py_ssize_t start, Py_ssize_t size) noexcept:
+        """Add what a block of exact bins adds."""
+        cdef double scores[BLOCK]
+        cdef Py_ssize_t places[BLOCK]
+        cdef uint8_t flags[BLOCK]
+        cdef Terms terms
+        cdef int side, found, i
+        cdef Py_ssize_t place
+        for side in range(2):
+            found = 0
+            for place in range(start, start + size):
+                scores[found], places[found], flags[found] = self.bins[place].edge, place, side
+                found += self.bins[place].rows[side] != 0
+            find_terms(&terms, scores, flags, found)
+            for i in range(found):
+                add_terms(sums, &terms, i, side, self.bins[places[i]].rows[side], self.units_of(places[i], side))
+
+    cdef inline uint32_t* find(self, double edge) noexcept:
+        """The slot of the index that points to this bin, or the unused one that would."""
+        cdef size_t slot = home(edge, self.level, self.shift)
+        while self.index[slot] and to_bits(self.bins[self.index[slot] - 1].edge) != to_bits(edge):
+            slot = (slot + 1) & (~0ULL >> self.shift)
+        return &self.index[slot]
+
+    cdef inline Bin* live_bin(self, double edge) noexcept:
+        """The bin, in room already reserved, to which the caller is about to add rows."""
+        cdef uint32_t* slot = self.find(edge)
+        if not slot[0]:
+            self.bins[self.used].edge, self.bins[self.used].rows[0], self.bins[self.used].rows[1] = edge, 0, 0
+            if self.surplus:
+                self.surplus[self.used].units[0] = self.surplus[self.used].units[1] = 0
+            self.used += 1
+            slot[0] = self.used
+        cdef Bin* bin = &self.bins[slot[0] - 1]
         if not is_live(bin):
-            if not bin.key:
-                if 2 * self.used > self.slots:
-                    self.make_room(self.live // 2 + 1)
-                    bin = self.find(key)
-                bin.key = key
-                self.used += 1
             self.live += 1
+        return bin
+
+    cdef inline int bump(self, double edge, bint positive, int64_t rows, u128 units) except -1:
+        cdef Bin* bin = self.live_bin(edge)
+        if units != join_limbs(0, rows):
+            self.keep_surplus()
+            self.surplus[bin - self.bins].units[positive] += units - join_limbs(0, rows)
         bin.rows[positive] += rows
-        bin.surplus[positive] += units - join_limbs(0, rows)
-        if rows < 0 and not is_live(bin):
-            self.live -= 1
+        self.live -= not is_live(bin)
         self.rows += rows
         self.total += units
         return 0
+
+    cdef int grow(self, Py_ssize_t room) except -1:
+        self.bins = <Bin*>resized(self.bins, room * sizeof(Bin))
+        if self.surplus:
+            self.surplus = <Surplus*>resized(self.surplus, room * sizeof(Surplus))
+        self.room = room
+        return 0
+
+    cdef inline int reserve(self, Py_ssize_t more) except -1:
+        cdef Py_ssize_t room
+        if self.used + more <= self.room and self.index:
+            return 0
+        # Never much more than `most`, since the bins are joined before they pass that by a block.
+        room = min(2 * self.live + more, max(self.live + self.live // 8, self.most) + min(self.most, BLOCK))
+        self.grow(max(self.room, room, self.live + more))
+        return self.rebuild(self.level)
+
+    cdef int clear_index(self) except -1:
+        cdef int bits = 65 - leading_zeros(self.room | 1)
+        self.index, self.shift = <uint32_t*>resized(self.index, sizeof(uint32_t) << bits), 64 - bits
+        memset(self.index, 0, sizeof(uint32_t) << bits)
+        return 0
+
+    cdef int rebuild(self, int level) except -1:
+        """Index the bins at this level, moving them up over the emptied and the joined ones."""
+        cdef Py_ssize_t place, block, start, i, side, used = self.used
+        cdef double edges[BLOCK]
+        cdef Bin old
+        cdef Surplus extra
+        cdef Bin* bin
+        self.clear_index()
+        self.level, self.used, self.live = level, 0, 0
+        for block in range((used + BLOCK - 1) // BLOCK):
+            start = block * BLOCK
+            for i in range(min(BLOCK, used - start)):
+                edges[i] = self.bins[start + i].edge
+            find_edges(edges, edges, min(BLOCK, used - start), level)
+            for place in range(start, min(start + BLOCK, used)):
+                old = self.bins[place]
+                if self.surplus:
+                    extra = self.surplus[place]
+                if is_live(&old):
+                    bin = self.live_bin(edges[place - start])
+                    for side in range(2):
+                        bin.rows[side] += old.rows[side]
+                        if self.surplus:
+                            self.surplus[bin - self.bins].units[side] += extra.units[side]
+        return 0
+
+    cdef int coarsen(self, int level) except -1:
+        self.keep_sums()
+        self.order = None
+        return self.rebuild(level)
+
+    cdef inline int fit(self) except -1:
+        if self.live > self.most and not self.level:
+            self.coarsen(self.first_level())
+        while self.live > self.most and self.level < LAST_LEVEL:
+            self.coarsen(self.level + 1)
+        return 0
+
+    cdef int first_level(self) except -1:
+        """The lowest level at which exact bins would fit. It borrows the index, which must be built again."""
+        cdef int low = 1, high = LAST_LEVEL, level
+        cdef Py_ssize_t size = 0, joined, i
+        cdef size_t slot
+        cdef double* scores = <double*>resized(NULL, 2 * self.used * sizeof(double))
+        cdef double* edges = scores + self.used
+        for i in range(self.used):
+            scores[size] = self.bins[i].edge
+            size += is_live(&self.bins[i])
+        while low < high:
+            level, joined = (low + high) // 2, 0
+            find_edges(edges, scores, size, level)
+            memset(self.index, 0, sizeof(uint32_t) << 64 - self.shift)
+            for i in range(size):
+                slot = home(edges[i], level, self.shift)
+                while self.index[slot] and to_bits(edges[self.index[slot] - 1]) != to_bits(edges[i]):
+                    slot = (slot + 1) & (~0ULL >> self.shift)
+                joined += self.index[slot] != 0
+                self.index[slot] = i + 1
+                if size - joined <= self.most:
+                    break
+            if size - joined <= self.most:
+                high = level
+            else:
+                low = level + 1
+        PyMem_Free(scores)
+        return low

@@ -3,12 +3,14 @@
 A bin is named by its lower edge. At level 0 each score is its own bin, and each level joins neighbours.
 """
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .fixed_point import ONE, Floats, to_limbs, to_units
+from .table import Limbs
 
 LAST_LEVEL = 64  # one bin for all
 TINY, TINY_EXTRA = 2.0**-40, 6  # Magnitudes this small lose more bits, or a long tail would take every bin.
@@ -21,6 +23,9 @@ SCALE = 1 << 57  # the units in a loss or a probability of 1; the greatest loss,
 # positives; the squared error; and for each cell its negative weight, positive weight and probability.
 OUTSIDE, LOSS, SQUARES, CELLS = 0, 1, 3, 4
 SUMS = CELLS + 3 * GRID
+
+_BLOCK = 50_000
+_TO_UNITS = np.frompyfunc(to_units, 1, 1)
 
 
 def lower_edges(scores: Floats, level: int) -> Floats:
@@ -53,18 +58,37 @@ def _surprise(chance: Floats) -> Floats:
 
 
 class Bins:
-    """The rows and weight of each class in each bin. Above level 0, also the sums that bins cannot give."""
+    """The rows and weight of each class in each of `most` bins or fewer, and the sums that bins cannot give.
 
-    def __init__(self, level: int) -> None:
-        self.level, self.rows, self.units = level, 0, 0
-        self._bins: dict[float, list[int]] = {}
-        self.sums = [0] * SUMS if level else []
+    The level is the lowest at which the scores seen fit, so it cannot depend on their order.
+    """
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self._clear()
 
     def __len__(self) -> int:
         return len(self._bins)
 
     def first_sums(self, size: int) -> list[int]:
-        return self.sums[:size]
+        self._keep_sums()
+        return self._sums[:size]
+
+    def sum_limbs(self) -> Limbs | None:
+        """Above level 0, each sum as three limbs, the lowest first."""
+        return sums_to_limbs(self._sums) if self.level else None
+
+    def mean(self, start: int, stop: int) -> float | None:
+        """The mean of these sums' terms together; None without rows, or if some are no probabilities."""
+        sums = self.first_sums(stop)
+        return sum(sums[start:]) / (self.units * SCALE) if self.rows and not sums[OUTSIDE] else None
+
+    def follow_order(self, edges: Floats, rows: NDArray[np.int64], halves: int) -> None:
+        """Compiled bins go on from these sorted bins to keep `ordered_pairs` up to date, row by row."""
+
+    def ordered_pairs(self) -> tuple[int, int] | None:
+        """The half pairs in which the positive ranks higher and all the pairs, if they are being followed."""
+        return None
 
     def edge(self, score: float) -> float:
         return float(lower_edges(np.array([score]), self.level)[0]) if self.level else score
@@ -74,37 +98,87 @@ class Bins:
         amounts = self._bins.get(self.edge(score), [0] * 4)
         return amounts[positive], amounts[2 + positive]
 
-    def add(self, score: float, positive: bool, rows: int, units: int) -> bool:
-        """Negative amounts take rows away. The result is False if that left a sum below zero."""
-        self._bump(self.edge(score), positive, rows, units)
-        if self.level:
-            self._sum(np.array([score]), np.array([positive]), np.array([rows]), np.array([units], object))
-        return not self.level or min(self.sums) >= 0
+    def sums_cover(self, score: float, positive: bool, units: int) -> bool:
+        """Whether such a row could be taken away and leave no sum below zero."""
+        return not self.level or min(self._summed(*_one_row(score, positive, -1, -units))) >= 0
 
-    def add_rows(self, scores: Floats, positive: NDArray[np.bool_], weights: Floats | None) -> None:
-        rows = np.ones(len(scores), np.int64)
-        units = np.full(len(rows), ONE) if weights is None else np.frompyfunc(to_units, 1, 1)(weights)
-        self._add_cells(scores, positive, rows, units)
-        if self.level:
-            self._sum(scores, positive, rows, units)
+    def add(self, score: float, positive: bool, weight: float, sign: int) -> None:
+        """Add a row (sign 1) or take it away (-1)."""
+        self._bump(self.edge(score), positive, sign, sign * to_units(weight))
+        if self._sums:
+            self._sums = self._summed(*_one_row(score, positive, sign, sign * to_units(weight)))
+        self._fit() if self.rows else self._clear()
+
+    def add_rows(self, scores: Floats, positive: NDArray[np.uint8], weights: Floats | None) -> None:
+        # In blocks, so that the level is near its last before most rows come.
+        for start in range(0, len(scores), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            rows = np.ones(len(scores[block]), np.int64)
+            units = rows.astype(object) * ONE if weights is None else _TO_UNITS(weights[block])
+            self._add_scores(scores[block], positive[block] != 0, rows, units)
 
     def absorb(self, other: "Bins") -> None:
-        """Add the counts of bins of this level or a finer one."""
-        amounts = np.array(list(other._bins.values()), object).reshape(-1, 4)
-        scores, positive = np.repeat(list(other._bins), 2), np.tile([False, True], len(other))
-        cells = scores, positive, amounts[:, :2].astype(np.int64).ravel(), amounts[:, 2:].ravel()
-        self._add_cells(*cells)
-        if other.level:
-            self.sums = [ours + theirs for ours, theirs in zip(self.sums, other.sums, strict=True)]
-        elif self.level:
-            self._sum(*cells)
+        if not other.level:
+            return self._add_scores(*other._cells())
+        if other.level > self.level:
+            self._coarsen(other.level)
+        self._add_cells(*other._cells())
+        self._sums = [ours + theirs for ours, theirs in zip(self._sums, other._sums, strict=True)]
+        self._fit()
 
-    def table(self) -> tuple[Floats, NDArray[np.int64], NDArray[np.uint64] | None]:
+    def table(self) -> tuple[Floats, NDArray[np.int64], Limbs | None]:
         """The edges in any order; each one's rows by class; and their weights' limbs, unless all weigh 1."""
         amounts = np.array(list(self._bins.values()), object).reshape(-1, 4)
         rows, units = amounts[:, :2], amounts[:, 2:]
         weight = to_limbs(units) if (units != rows * ONE).any() else None
         return np.array(list(self._bins), float), rows.astype(np.int64), weight
+
+    def load(
+        self, level: int, edges: Floats, rows: NDArray[np.int64], weight: Limbs | None, sums: Limbs | None
+    ) -> None:
+        """Become what `table` and `sum_limbs` described."""
+        units = rows.astype(object) * ONE if weight is None else _joined(weight)
+        self._bins = dict(zip(edges.tolist(), np.hstack([rows.astype(object), units]).tolist(), strict=True))
+        self.level, self.rows, self.units = level, int(rows.sum()), int(units.sum())
+        self._sums = [] if sums is None else _joined(sums.reshape(SUMS, 3)).tolist()
+
+    def _clear(self) -> None:
+        self.level = self.rows = self.units = 0
+        self._bins: dict[float, list[int]] = {}
+        # Exact bins need no sums. Once asked for, these follow every row, so that reading after each is cheap.
+        self._sums: list[int] = []
+
+    def _keep_sums(self) -> None:
+        if not self._sums:
+            self._sums = self._summed(*self._cells())
+
+    def _cells(self) -> tuple[Floats, Any, Any, Any]:
+        """The edge, class, rows and units of each class in each bin."""
+        amounts = np.array(list(self._bins.values()), object).reshape(-1, 4)
+        scores, positive = np.repeat(list(self._bins), 2), np.tile([False, True], len(self))
+        return scores, positive, amounts[:, :2].astype(np.int64).ravel(), amounts[:, 2:].ravel()
+
+    def _add_scores(self, scores: Floats, positive: Any, rows: Any, units: Any) -> None:
+        self._add_cells(scores, positive, rows, units)
+        if self._sums:
+            self._sums = self._summed(scores, positive, rows, units)
+        self._fit()
+
+    def _fit(self) -> None:
+        if len(self) > self.most:
+            edges = np.array(list(self._bins))
+
+            def fits(level: int) -> bool:
+                return len(np.unique(lower_edges(edges, level))) <= self.most
+
+            self._coarsen(bisect_left(range(LAST_LEVEL), True, self.level + 1, key=fits))
+
+    def _coarsen(self, level: int) -> None:
+        self._keep_sums()
+        cells, sums = self._cells(), self._sums
+        self._clear()
+        self.level, self._sums = level, sums
+        self._add_cells(*cells)
 
     def _bump(self, edge: float, positive: bool, rows: int, units: int) -> None:
         amounts = self._bins.setdefault(edge, [0] * 4)
@@ -120,10 +194,11 @@ class Bins:
         for cell in np.flatnonzero(rows).tolist():
             self._bump(float(edges[cell // 2]), cell % 2 == 1, int(rows[cell]), units[cell])
 
-    def _sum(self, scores: Floats, positive: Any, rows: Any, units: Any) -> None:
+    def _summed(self, scores: Floats, positive: Any, rows: Any, units: Any) -> list[int]:
+        """The sums with these rows added."""
         chance = np.clip(scores, 0, 1)
         cell = CELLS + 3 * np.searchsorted(np.arange(1, GRID) / GRID, chance)
-        sums = np.array(self.sums, object)
+        sums = np.array(self._sums or [0] * SUMS, object)
         sums[OUTSIDE] += int(rows[(scores < -SLACK) | (scores > 1 + SLACK)].sum())
         np.add.at(sums, cell + positive, units)
         for places, values in (
@@ -132,10 +207,22 @@ class Bins:
             (cell + 2, chance),
         ):
             np.add.at(sums, places, units * (values * float(SCALE)).astype(np.int64))
-        self.sums = sums.tolist()
+        return list(sums.tolist())
 
 
 def _totals(places: NDArray[Any], amounts: NDArray[Any], size: int) -> NDArray[Any]:
     totals = np.zeros(size, amounts.dtype)
     np.add.at(totals, places, amounts)
     return totals
+
+
+def _one_row(score: float, positive: bool, rows: int, units: int) -> tuple[Floats, Any, Any, Any]:
+    return np.array([score]), np.array([positive]), np.array([rows]), np.array([units], object)
+
+
+def _joined(limbs: Limbs) -> Any:
+    return sum(limbs[..., place].astype(object) << 64 * place for place in range(limbs.shape[-1]))
+
+
+def sums_to_limbs(sums: list[int]) -> Limbs:
+    return np.frombuffer(b"".join(total.to_bytes(24, "little") for total in sums), "<u8")

@@ -1,37 +1,46 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from .fixed cimport u128
 
 ctypedef struct Cell:
-    int32_t key  # The predicted class's code plus one; 0 in a slot never used.
+    int32_t key  # The code of the rest of its key, plus one; 0 in a slot never used.
     int64_t rows
     u128 units
 
-ctypedef struct Class:
+ctypedef struct Line:  # One key's totals and its row of cells. In a matrix, a key is a class.
     u128 agreed, actual, predicted
-    Cell* cells  # This class's row of the matrix, as an open hash table.
+    Cell* cells  # An open hash table.
     uint32_t slots, used
+    uint32_t as_first, as_rest  # The cells with rows that have this key on either side.
 
 cdef enum:
     SMALL = 32
 
 
-cdef class Guard:
+cdef class Latch:
     cdef object lock
     cdef int depth
+    cdef long forks
+
+
+cdef class Guard:
+    cdef list latches
 
 
 cdef class Cells:
-    cdef Guard guard
+    cdef Latch latch
     cdef dict codes
-    cdef list spare_codes
+    cdef list keys, spare_codes
     cdef int32_t small_codes[SMALL]  # Codes plus one of the labels 0, 1, 2..., to spare them the dict.
-    cdef Class* classes
+    cdef Line* lines
     cdef int32_t issued, room
     cdef readonly int64_t rows
     cdef u128 total, agreed
+    cdef uint64_t losses  # How often a key has lost its last cell on a side, and so maybe its code.
+    cdef public object positive
 
-    cdef int32_t issue(self, label) except -1
-    cdef retire(self, label)
-    cdef Cell* slot(self, int32_t true, int32_t pred) noexcept
-    cdef int bump(self, int32_t true, int32_t pred, int64_t rows, u128 units) except -1
+    cdef int32_t issue(self, key) except -1
+    cdef int retire(self, int32_t code) except -1
+    cdef Line* line(self, key) except NULL
+    cdef Cell* slot(self, int32_t first, int32_t rest) noexcept
+    cdef int bump(self, int32_t first, int32_t rest, int64_t rows, u128 units) except -1

@@ -1,13 +1,17 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
-"""The sparse store behind a confusion matrix. twin.py says what each method does."""
+"""The sparse store of counts, and its lock. twin.py says what each method does.
+
+A method that changes counts calls no Python code and keeps the GIL, so nothing can come between its parts.
+"""
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
-from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from .fixed cimport from_int, join_limbs, to_int
 
+import os
+from array import array
 from threading import RLock
 
 import numpy as np
@@ -15,43 +19,87 @@ import numpy as np
 from .._formulas.metric import Counts
 from .table import Table
 
-cdef Class UNSEEN
+cdef Line UNSEEN
 cdef object new_tuple = tuple.__new__
+cdef long forks = 0
+
+
+def _count_fork():
+    global forks
+    forks += 1
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_count_fork)
+
+
+@cython.final
+cdef class Latch:
+    """A re-entrant lock that shortcuts can look at for free: they stand back while anyone holds it."""
+
+    def __cinit__(self):
+        self.lock, self.forks = RLock(), forks
+
+
+cdef int hold(Latch latch) except -1:
+    if latch.forks != forks:
+        latch.forks = forks
+        if latch.lock.acquire(False):
+            latch.lock.release()
+        else:  # Its holder stayed behind in the parent.
+            latch.lock, latch.depth = RLock(), 0
+    latch.lock.acquire()
+    latch.depth += 1
+    return 0
+
+
+cdef int release(list latches) except -1:
+    cdef Latch latch
+    for latch in latches:
+        latch.depth -= 1
+        latch.lock.release()
+    return 0
 
 
 @cython.final
 cdef class Guard:
-    """A re-entrant lock that shortcuts can look at for free: they stand back while anyone holds it."""
-
-    def __cinit__(self):
-        self.lock = RLock()
+    def __cinit__(self, *others):
+        cdef Guard other
+        if others:
+            self.latches = sorted({latch for other in others for latch in other.latches}, key=id)
+        else:
+            self.latches = [Latch()]
 
     def __enter__(self):
-        self.lock.acquire()
-        self.depth += 1
+        cdef Py_ssize_t held
+        for held in range(len(self.latches)):
+            try:
+                hold(self.latches[held])
+            except BaseException:
+                release(self.latches[:held])
+                raise
 
     def __exit__(self, kind, error, traceback):
-        self.depth -= 1
-        self.lock.release()
+        release(self.latches)
 
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void* address)
 
 
-cdef inline uint32_t home(Class* row, int32_t pred) noexcept:
-    return <uint64_t>(<uint32_t>pred * 0x9E3779B9U) * row.slots >> 32
+cdef inline uint32_t home(Line* row, int32_t rest) noexcept:
+    return <uint64_t>(<uint32_t>rest * 0x9E3779B9U) * row.slots >> 32
 
 
-cdef inline Cell* find(Class* row, int32_t pred) noexcept:
+cdef inline Cell* find(Line* row, int32_t rest) noexcept:
     """The slot that holds this cell, or the unused one where it would go."""
-    cdef uint32_t slot = home(row, pred)
-    while row.cells[slot].key and row.cells[slot].key != pred + 1:
+    cdef uint32_t slot = home(row, rest)
+    while row.cells[slot].key and row.cells[slot].key != rest + 1:
         slot = slot + 1 if slot + 1 < row.slots else 0
     return &row.cells[slot]
 
 
-cdef int make_room(Class* row, uint32_t more) except -1:
+cdef int make_room(Line* row, uint32_t more) except -1:
     """Rebuild a row that would be over three quarters full. Emptied cells are dropped here."""
     if 4 * (<uint64_t>row.used + more) <= 3 * <uint64_t>row.slots:
         return 0
@@ -74,12 +122,12 @@ cdef int make_room(Class* row, uint32_t more) except -1:
 @cython.final
 cdef class Cells:
     def __cinit__(self, Guard guard not None):
-        self.guard, self.codes, self.spare_codes = guard, {}, []
+        self.latch, self.codes, self.keys, self.spare_codes = guard.latches[0], {}, [], []
 
     def __dealloc__(self):
         for code in range(self.issued):
-            PyMem_Free(self.classes[code].cells)
-        PyMem_Free(self.classes)
+            PyMem_Free(self.lines[code].cells)
+        PyMem_Free(self.lines)
 
     def __iter__(self):
         return iter(self.codes)
@@ -88,132 +136,199 @@ cdef class Cells:
     def units(self):
         return to_int(self.total)
 
-    def cell(self, true, pred):
-        if true not in self.codes or pred not in self.codes:
+    def sample(self, bint first, Py_ssize_t most):
+        cdef Line* line
+        found = []
+        for key, code in self.codes.items():
+            line = &self.lines[<int32_t>code]
+            if line.as_first if first else line.as_rest:
+                found.append(key)
+                if len(found) == most:
+                    break
+        return found
+
+    def knows(self, firsts, rests):
+        for key in firsts:
+            if not self.line(key).as_first:
+                return False
+        for key in rests:
+            if not self.line(key).as_rest:
+                return False
+        return True
+
+    def cell(self, first, rest):
+        if first not in self.codes or rest not in self.codes:
             return 0, 0
-        cdef Cell* cell = self.slot(self.codes[true], self.codes[pred])
+        cdef Cell* cell = self.slot(self.codes[first], self.codes[rest])
         return (0, 0) if cell == NULL else (cell.rows, to_int(cell.units))
 
+    def rows_under(self, first):
+        cdef Line* row = self.line(first)
+        cdef int64_t rows = 0
+        for slot in range(row.slots):
+            rows += row.cells[slot].rows
+        return rows
+
     def against_rest(self, label):
-        code = self.codes.get(label)
-        cdef Class* totals = &UNSEEN if code is None else &self.classes[<int32_t>code]
+        cdef Line* totals = self.line(label)
         cdef u128 fp = totals.predicted - totals.agreed, fn = totals.actual - totals.agreed
         counts = to_int(totals.agreed), to_int(fp), to_int(fn), to_int(self.total - totals.actual - fp)
         return new_tuple(Counts, counts)
 
-    def add(self, true, pred, int64_t rows, units):
-        self.bump(self.issue(true), self.issue(pred), rows, from_int(units))
-        if rows < 0:
-            self.retire(true)
-            self.retire(pred)
+    def add(self, first, rest, int64_t rows, units):
+        self.bump(self.issue(first), self.issue(rest), rows, from_int(units))
 
     def add_table(self, table):
-        cdef const int32_t[::1] true = table.true, pred = table.pred
+        cdef const int32_t[::1] first = table.first, rest = table.rest
         cdef const int64_t[::1] rows = table.rows
         cdef const uint64_t[:, ::1] weight = table.weight
-        cdef int32_t[::1] codes = np.array([self.issue(label) for label in table.labels], np.int32)
         cdef Py_ssize_t i, end, size = rows.shape[0]
+        cdef size_t firsts = len(table.firsts), rests = len(table.rests)
+        cdef bint sound = first.shape[0] == rest.shape[0] == size
+        sound &= weight is None or (weight.shape[0] == size and weight.shape[1] == 2)
+        for i in range(size if sound else 0):
+            sound &= (<size_t>first[i] < firsts) & (<size_t>rest[i] < rests) & (rows[i] > 0)
+        if not sound:
+            raise ValueError("its columns do not fit each other")
+        cdef int32_t[::1] codes = array("i", [self.issue(key) for key in [*table.firsts, *table.rests]] or [0])
+        cdef int32_t* rest_codes = &codes[0] + firsts
         cdef u128 units
-        cdef Class* row
+        cdef Line* row
         for i in range(size):
             if i + 24 < size:
-                row = &self.classes[codes[true[i + 24]]]
-                prefetch(row.cells + home(row, codes[pred[i + 24]]))
-            row = &self.classes[codes[true[i]]]
+                row = &self.lines[codes[first[i + 24]]]
+                prefetch(row.cells + home(row, rest_codes[rest[i + 24]]))
+            row = &self.lines[codes[first[i]]]
             if not row.slots:
                 # Tables mostly come a row at a time, so a new row can be sized once.
                 end = i
-                while end < size and true[end] == true[i] and end - i < self.issued:
+                while end < size and first[end] == first[i] and end - i < self.issued:
                     end += 1
                 make_room(row, end - i)
             units = join_limbs(0, rows[i]) if weight is None else join_limbs(weight[i, 0], weight[i, 1])
-            self.bump(codes[true[i]], codes[pred[i]], rows[i], units)
+            self.bump(codes[first[i]], rest_codes[rest[i]], rows[i], units)
+        for i in range(firsts + rests):
+            self.retire(codes[i])
 
-    def table(self):
-        cdef Py_ssize_t size = 0
-        cdef int32_t code
-        cdef uint32_t slot
-        cdef bint weighted = False
+    def drop(self, firsts):
+        cdef Line* row
         cdef Cell* cell
-        cdef int32_t[::1] places = np.zeros(self.issued, np.int32)
-        for place, code in enumerate(self.codes.values()):
-            places[code] = place
-            for slot in range(self.classes[code].slots):
-                cell = &self.classes[code].cells[slot]
-                size += cell.rows != 0
-                weighted |= cell.units != join_limbs(0, cell.rows)
-        table = Table(
-            list(self.codes), np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int64),
-            np.empty((size, 2), np.uint64) if weighted else None,
-        )
-        cdef int32_t[::1] true = table.true, pred = table.pred
-        cdef int64_t[::1] rows = table.rows
-        cdef uint64_t[:, ::1] weight = table.weight
-        size = 0
-        for code in self.codes.values():
-            for slot in range(self.classes[code].slots):
-                cell = &self.classes[code].cells[slot]
+        cdef int32_t code
+        for key in self.sample(True, -1) if firsts is None else firsts:
+            row = self.line(key)
+            code, cell = self.codes.get(key, 0), row.cells
+            while row.as_first:
                 if cell.rows:
-                    true[size], pred[size], rows[size] = places[code], places[cell.key - 1], cell.rows
-                    if weighted:
-                        weight[size, 0], weight[size, 1] = <uint64_t>cell.units, <uint64_t>(cell.units >> 64)
-                    size += 1
-        return table
+                    self.bump(code, cell.key - 1, -cell.rows, -cell.units)
+                cell += 1
 
-    cdef int32_t issue(self, label) except -1:
-        """The label's code, a new one if need be."""
-        cdef Class* classes
-        code = self.codes.get(label)
+    def table(self, firsts=None):
+        cdef list keys = self.sample(True, -1) if firsts is None else [k for k in firsts if self.line(k).as_first]
+        cdef Py_ssize_t size = 0, place
+        cdef bint weighted = False
+        cdef Line* row
+        cdef Cell* cell
+        for key in keys:
+            size += self.line(key).as_first
+        numbers = np.empty((2, size), np.int32)
+        cdef int32_t[:, ::1] codes = numbers
+        cdef int64_t[::1] rows = np.empty(size, np.int64)
+        cdef uint64_t[:, ::1] weight = np.empty((size, 2), np.uint64)
+        cdef list rests = []
+        cdef dict places = {}
+        # Looking codes up in an array costs every key, and in a dict more for every cell.
+        cdef int32_t[::1] known = np.zeros(self.issued, np.int32) if self.issued < 200 * size else None
+        cdef int32_t number
+        size = 0
+        for place, key in enumerate(keys):
+            row = self.line(key)
+            for cell in row.cells[:row.slots]:
+                if cell.rows:
+                    number = places.get(cell.key, 0) if known is None else known[cell.key - 1]
+                    if not number:
+                        rests.append(self.keys[cell.key - 1])
+                        number = len(rests)
+                        if known is None:
+                            places[cell.key] = number
+                        else:
+                            known[cell.key - 1] = number
+                    codes[0, size], codes[1, size], rows[size] = place, number - 1, cell.rows
+                    weight[size, 0], weight[size, 1] = <uint64_t>cell.units, <uint64_t>(cell.units >> 64)
+                    weighted |= cell.units != join_limbs(0, cell.rows)
+                    size += 1
+        return new_tuple(Table, (keys, numbers[0], rests, numbers[1], rows.base, weight.base if weighted else None))
+
+    cdef int32_t issue(self, key) except -1:
+        """The key's code, a new one if need be."""
+        cdef Line* lines
+        code = self.codes.get(key)
         if code is not None:
             return code
         if self.spare_codes:
             code = self.spare_codes.pop()
         else:
             if self.issued == self.room:
-                classes = <Class*>PyMem_Realloc(self.classes, (2 * self.room + 2) * sizeof(Class))
-                if classes == NULL:
+                lines = <Line*>PyMem_Realloc(self.lines, (2 * self.room + 2) * sizeof(Line))
+                if lines == NULL:
                     raise MemoryError
-                self.classes, self.room = classes, 2 * self.room + 2
-            memset(&self.classes[self.issued], 0, sizeof(Class))
+                self.lines, self.room = lines, 2 * self.room + 2
+            memset(&self.lines[self.issued], 0, sizeof(Line))
+            self.keys.append(None)
             code = self.issued
             self.issued += 1
-        self.codes[label] = code
-        if type(label) is int and 0 <= label < SMALL:
-            self.small_codes[<int>label] = code + 1
+        self.codes[key], self.keys[code], self.positive = code, key, None
+        if type(key) is int and 0 <= key < SMALL:
+            self.small_codes[<int>key] = code + 1
         return code
 
-    cdef retire(self, label):
-        """Forget a class that has no weight left. Its cells are all empty, so its code is safe to reuse."""
-        code = self.codes.get(label)
-        if code is None:
-            return
-        cdef Class* totals = &self.classes[<int32_t>code]
-        if totals.actual == 0 and totals.predicted == 0:
-            PyMem_Free(totals.cells)
-            memset(totals, 0, sizeof(Class))
-            self.spare_codes.append(self.codes.pop(label))
-            if type(label) is int and 0 <= label < SMALL:
-                self.small_codes[<int>label] = 0
+    cdef int retire(self, int32_t code) except -1:
+        """Forget a key that no cell with rows has. Its code is then safe to use again."""
+        cdef Line* line = &self.lines[code]
+        key = self.keys[code]
+        if line.as_first or line.as_rest or self.codes.get(key) != code:
+            return 0
+        PyMem_Free(line.cells)
+        memset(line, 0, sizeof(Line))
+        self.spare_codes.append(self.codes.pop(key))
+        self.keys[code] = self.positive = None
+        if type(key) is int and 0 <= key < SMALL:
+            self.small_codes[<int>key] = 0
+        return 0
 
-    cdef Cell* slot(self, int32_t true, int32_t pred) noexcept:
-        return find(&self.classes[true], pred) if self.classes[true].slots else NULL
+    cdef Line* line(self, key) except NULL:
+        code = self.codes.get(key)
+        return &UNSEEN if code is None else &self.lines[<int32_t>code]
 
-    cdef int bump(self, int32_t true, int32_t pred, int64_t rows, u128 units) except -1:
-        cdef Class* row = &self.classes[true]
-        cdef Cell* cell = self.slot(true, pred)
-        if cell == NULL or not cell.key:
-            make_room(row, 1)
-            cell = find(row, pred)
-            cell.key = pred + 1
-            row.used += 1
+    cdef Cell* slot(self, int32_t first, int32_t rest) noexcept:
+        return find(&self.lines[first], rest) if self.lines[first].slots else NULL
+
+    cdef int bump(self, int32_t first, int32_t rest, int64_t rows, u128 units) except -1:
+        cdef Line* row = &self.lines[first]
+        cdef Line* column = &self.lines[rest]
+        cdef Cell* cell = self.slot(first, rest)
+        if cell == NULL or not cell.rows:
+            if cell == NULL or not cell.key:
+                make_room(row, 1)
+                cell = find(row, rest)
+                cell.key = rest + 1
+                row.used += 1
+            row.as_first += 1
+            column.as_rest += 1
         cell.rows += rows
         cell.units += units
         row.actual += units
-        self.classes[pred].predicted += units
+        column.predicted += units
         self.rows += rows
         self.total += units
         # A mask, since whether a prediction is right is what a branch cannot foresee.
-        units &= -<u128>(true == pred)
+        units &= -<u128>(first == rest)
         row.agreed += units
         self.agreed += units
+        if not cell.rows:
+            row.as_first -= 1
+            column.as_rest -= 1
+            if not (row.as_first and column.as_rest):
+                self.losses += 1
+                self.retire(first)
+                self.retire(rest)
         return 0

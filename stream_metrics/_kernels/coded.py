@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .backend import factorize
+from .backend import distinct_rows
+from .table import Codes
 
 Rows = NDArray[Any] | slice
+_SCANNED = frozenset(map(np.dtype, (bool, np.int32, np.int64)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Coded:
     """Row i holds ``values[codes[i]]``. Without `values`, the codes are themselves the labels."""
 
@@ -26,28 +28,51 @@ class Coded:
         return Coded(self.codes[rows], self.values)
 
     def tolist(self) -> list[Any]:
-        codes: list[int] = self.codes.astype(np.int64, copy=False).tolist()
-        return codes if self.values is None else [self.values[code] for code in codes]
+        return self.decoded(self.codes.astype(np.int64, copy=False))
 
-    def distinct(self) -> tuple[NDArray[np.int32], list[Any]]:
+    def decoded(self, codes: NDArray[np.int64]) -> list[Any]:
+        numbers: list[int] = codes.tolist()
+        return numbers if self.values is None else list(map(self.values.__getitem__, numbers))
+
+    def distinct(self) -> tuple[Codes, list[Any]]:
         """Codes into a list of just the values that occur, in order of first appearance."""
-        codes, used = factorize(np.ascontiguousarray(self.codes, np.int64))
-        if self.values is None:
-            return codes, used.tolist()
-        values = [self.values[code] for code in used.tolist()]
-        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-        if len(places) < len(values):  # Two spellings of one label, such as None and NaN.
-            codes = np.array([places[value] for value in values], np.int32)[codes]
-        return codes, list(places)
+        codes, used = numbered([self])
+        return _without_repeats(codes, self.decoded(used[:, 0]))
 
     def equals(self, label: object) -> Any:
         """A mask of the rows that hold this label; None finds the missing ones."""
         if self.values is not None:
             return np.array([value == label for value in self.values], bool)[self.codes]
         if isinstance(label, int) and -(2**63) <= label < 2**63:
-            return np.equal(self.codes, label)
+            return np.equal(self.codes, bool(label) if label in (0, 1) else label)
         return np.zeros(len(self), bool)
+
+    # So that one expression serves a row's label and a batch's column of them.
+    __eq__ = equals
 
     @property
     def may_be_missing(self) -> bool:
         return self.values is not None and None in self.values
+
+
+def numbered(columns: Sequence[Coded]) -> tuple[Codes, NDArray[np.int64]]:
+    """Each row's place among the distinct rows, and the codes of those in order of first appearance."""
+    arrays = [column.codes for column in columns]
+    return distinct_rows(
+        [a if a.dtype in _SCANNED and a.flags.aligned else a.astype(np.int64) for a in arrays]
+    )
+
+
+def combined(columns: Sequence[Coded]) -> tuple[Codes, list[tuple[Any, ...]]]:
+    """`Coded.distinct` for several columns, whose values come as tuples."""
+    codes, used = numbered(columns)
+    values = [column.decoded(used[:, place]) for place, column in enumerate(columns)]
+    return _without_repeats(codes, list(zip(*values, strict=True)))
+
+
+def _without_repeats(codes: Codes, values: list[Any]) -> tuple[Codes, list[Any]]:
+    if len(set(values)) == len(values):
+        return codes, values
+    # Two spellings of one label, such as None and NaN.
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return np.array([places[value] for value in values], np.int32)[codes], list(places)

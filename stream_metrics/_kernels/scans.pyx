@@ -1,11 +1,22 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
-"""Single passes over a batch's columns, made without the GIL. twin.py says what each one returns."""
+"""Single passes over a batch's columns, made without the GIL. twin.py says what each one returns.
 
+The columns may be the caller's own, which another thread can refill, so a value is read once before it is an index.
+"""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .fixed cimport to_bits, to_units, u128
 
 import numpy as np
+
+cdef extern from *:
+    """
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    """
 
 ctypedef fused code_t:
     uint8_t
@@ -17,25 +28,36 @@ ctypedef struct Weighed:
     int64_t coarse, fine  # Weight not yet carried into `units`, in 2**-22 and in 2**-64.
     u128 units
 
+cdef enum:
+    BLOCK = 512
+
+
+cdef inline code_t read_once(const code_t* code) noexcept nogil:
+    return (<volatile code_t*>code)[0]
+
 
 def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weights, Py_ssize_t widest):
     cdef Py_ssize_t done = 0, size = true.shape[0], side = 2
     cdef uint64_t[:, :, ::1] wide = np.zeros((side, side, 1 if weights is None else 5), np.uint64)
+    cdef uint64_t largest
     cdef uint8_t[:, ::1] narrow = np.zeros((side, side), np.uint8)
     while True:
         with nogil:
             if weights is not None:
                 done = weigh(&true[0], &pred[0], &weights[0], done, size, <Weighed*>&wide[0, 0, 0], side)
             else:
-                if code_t is uint8_t and side == 2:
+                if code_t is uint8_t and side == 2 and not done:
                     done = count_booleans(<uint8_t*>&true[0], <uint8_t*>&pred[0], size, &wide[0, 0, 0])
                 done = count(&true[0], &pred[0], done, size, &narrow[0, 0], &wide[0, 0, 0], side)
         if done == size:
             return filled_cells(narrow, wide)
         # The square grows as codes turn up, which saves a pass to find the largest.
-        if min(true[done], pred[done]) < 0 or max(true[done], pred[done]) >= widest:
+        largest = max(<uint64_t><int64_t>read_once(&true[done]), <uint64_t><int64_t>read_once(&pred[done]))
+        if largest >= <uint64_t>widest:
             return None
-        side = 1 << int(max(true[done], pred[done])).bit_length()
+        side = max(2 * side, 1 << int(largest).bit_length())
+        if side > 4 * widest:
+            return None
         narrow, wide = enlarged(narrow.base, side), enlarged(wide.base, side)
 
 
@@ -55,7 +77,7 @@ cdef Py_ssize_t count(
     """
     cdef uint64_t t, p
     while row < size:
-        t, p = true[row], pred[row]
+        t, p = read_once(&true[row]), read_once(&pred[row])
         if t | p >= side:
             break
         if side <= 128:
@@ -80,7 +102,7 @@ cdef Py_ssize_t weigh(
     cdef uint64_t t, p
     cdef Weighed* cell
     while row < size:
-        t, p, weight = true[row], pred[row], weights[row]
+        t, p, weight = read_once(&true[row]), read_once(&pred[row]), weights[row]
         if t | p >= side:
             break
         cell = &cells[t * side + p]
@@ -145,41 +167,111 @@ cdef tuple filled_cells(uint8_t[:, ::1] narrow, uint64_t[:, :, ::1] wide):
     return *columns[:, :filled], weight[:filled] if weighted else None
 
 
-def factorize(const int64_t[::1] values):
-    cdef Py_ssize_t row = 0, size = values.shape[0], found = 0, known
-    cdef int bits = 6
-    cdef uint64_t slot, mask
+def distinct_rows(list columns):
+    cdef Py_ssize_t width = len(columns), size = len(columns[0]), row = 0, found = 0, known, c
+    cdef int bits = 10 if size > 200 else 6
     cdef int32_t[::1] slots  # An open hash table of codes plus one.
-    cdef int64_t[::1] seen
-    codes, distinct = np.empty(size, np.int32), np.empty(0, np.int64)
+    cdef int64_t[:, ::1] seen
+    codes, distinct = np.empty(size, np.int32), np.empty((0, width), np.int64)
     cdef int32_t[::1] out = codes
-    while row < size:
-        mask = (1ULL << bits) - 1
-        slots, smaller, distinct = np.zeros(mask + 1, np.int32), distinct, np.empty(mask // 4, np.int64)
-        distinct[:found] = smaller
-        seen = distinct
-        with nogil:
-            for known in range(found):
-                slots[find_slot(&slots[0], &seen[0], seen[known], bits)] = known + 1
-            while row < size:
-                slot = find_slot(&slots[0], &seen[0], values[row], bits)
-                if not slots[slot]:
-                    if found == seen.shape[0]:
-                        break
-                    seen[found] = values[row]
-                    found += 1
-                    slots[slot] = found
-                out[row] = slots[slot] - 1
-                row += 1
-        bits += 2
+    cdef Py_buffer* views = <Py_buffer*>PyMem_Calloc(width, sizeof(Py_buffer) + BLOCK * sizeof(int64_t))
+    if views == NULL:
+        raise MemoryError
+    try:
+        for c in range(width):
+            PyObject_GetBuffer(columns[c], &views[c], PyBUF_STRIDES)
+            if views[c].ndim != 1 or views[c].shape[0] != size:
+                raise ValueError("The columns differ in length.")
+        while row < size:
+            slots, smaller = np.zeros(1 << bits, np.int32), distinct
+            seen = distinct = np.empty((1 << bits - 2, width), np.int64)
+            if found:
+                distinct[:found] = smaller
+            with nogil:
+                for known in range(found):
+                    find_slot(&slots[0], &seen[0, 0], &seen[known, 0], width, bits)[0] = known + 1
+                # With the width a constant, the loops over it unroll.
+                if width == 1:
+                    row = number_rows(views, 1, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
+                elif width == 2:
+                    row = number_rows(views, 2, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
+                elif width == 3:
+                    row = number_rows(views, 3, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
+                else:
+                    row = number_rows(views, width, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
+            bits += 4 if bits == 10 else 2
+    finally:
+        for c in range(width):
+            PyBuffer_Release(&views[c])
+        PyMem_Free(views)
     return codes, distinct[:found]
 
 
-cdef inline uint64_t find_slot(const int32_t* slots, const int64_t* seen, int64_t value, int bits) noexcept nogil:
-    cdef uint64_t slot = (<uint64_t>value ^ <uint64_t>value >> 32) * 0x9E3779B97F4A7C15ULL >> (64 - bits)
-    while slots[slot] and seen[slots[slot] - 1] != value:
+cdef inline Py_ssize_t number_rows(
+    Py_buffer* views, Py_ssize_t width, Py_ssize_t row, int32_t* codes, int32_t* slots, int64_t* seen,
+    Py_ssize_t* found, int bits,
+) noexcept nogil:
+    """Stop at the end, or at the first new row for which `seen` has no room."""
+    cdef int64_t* block = <int64_t*>&views[width]
+    cdef Py_ssize_t size, c, i, stride
+    cdef int32_t* slot
+    cdef char* start
+    while row < views[0].shape[0]:
+        size = min(BLOCK, views[0].shape[0] - row)
+        for c in range(width):
+            stride = views[c].strides[0]
+            start = <char*>views[c].buf + row * stride
+            if views[c].itemsize == 8:
+                for i in range(size):
+                    block[i * width + c] = (<int64_t*>(start + i * stride))[0]
+            elif views[c].itemsize == 4:
+                for i in range(size):
+                    block[i * width + c] = (<int32_t*>(start + i * stride))[0]
+            else:
+                for i in range(size):
+                    block[i * width + c] = start[i * stride] != 0
+        for i in range(size):
+            slot = find_slot(slots, seen, &block[i * width], width, bits)
+            if not slot[0]:
+                if found[0] == 1 << bits - 2:
+                    return row + i
+                for c in range(width):
+                    seen[found[0] * width + c] = block[i * width + c]
+                found[0] += 1
+                slot[0] = found[0]
+            codes[row + i] = slot[0] - 1
+        row += size
+    return row
+
+
+cdef inline int32_t* find_slot(
+    int32_t* slots, const int64_t* seen, const int64_t* values, Py_ssize_t width, int bits
+) noexcept nogil:
+    cdef uint64_t slot = 0, differs
+    cdef Py_ssize_t c
+    for c in range(width):
+        slot = slot * 1021 + (<uint64_t>values[c] ^ <uint64_t>values[c] >> 32)
+    slot = slot * 0x9E3779B97F4A7C15ULL >> (64 - bits)
+    while slots[slot]:
+        differs = 0
+        for c in range(width):
+            differs |= seen[(slots[slot] - 1) * width + c] ^ values[c]
+        if not differs:
+            break
         slot = (slot + 1) & ((1ULL << bits) - 1)
-    return slot
+    return &slots[slot]
+
+
+def sum_by(const int32_t[::1] codes, Py_ssize_t groups, const double[::1] weights, const int64_t[::1] repeats):
+    cdef Py_ssize_t row
+    cdef int64_t[::1] rows = np.zeros(groups, np.int64)
+    cdef uint64_t[:, ::1] limbs = None if weights is None else np.zeros((groups, 2), np.uint64)
+    with nogil:
+        for row in range(codes.shape[0]):
+            rows[codes[row]] += 1 if repeats is None else repeats[row]
+            if weights is not None:
+                (<u128*>&limbs[codes[row], 0])[0] += to_units(weights[row])
+    return rows.base, None if weights is None else limbs.base
 
 
 def partition(const int32_t[::1] codes, Py_ssize_t groups):

@@ -12,7 +12,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
-from .cells cimport SMALL, Cells, Class
+from .cells cimport SMALL, Cells, Line
 from .fixed cimport join_limbs, to_double, to_units, u128
 
 import numpy as np
@@ -48,7 +48,7 @@ cdef inline int32_t code_of(Cells cells, label) except -2:
 
 cdef inline bint is_open(Cells cells) noexcept:
     """No general call is under way, and the limits are far off."""
-    return cells is not None and cells.guard.depth == 0 and cells.total >> 126 == 0 and cells.rows >> 62 == 0
+    return cells is not None and cells.latch.depth == 0 and cells.total >> 126 == 0 and cells.rows >> 62 == 0
 
 
 cdef inline bint read_event(Event* event, Cells cells, y_true, y_pred, w) except -1:
@@ -110,10 +110,10 @@ cdef object mean_ratio(Cells cells, const uint8_t* terms, bint by_support, Py_ss
     """The sum is exact, as math.fsum's is, because every addend is a whole number of 2**-96."""
     cdef u128 total = 0
     cdef double value
-    cdef Class* totals
+    cdef Line* totals
     if by_support and cells.total >> 94:
         return None
-    for totals in cells.classes[:cells.issued]:
+    for totals in cells.lines[:cells.issued]:
         if totals.actual == 0 and totals.predicted == 0:
             continue
         value = ratio(terms, totals.agreed, totals.actual, totals.predicted, cells.total)
@@ -128,14 +128,17 @@ cdef object mean_ratio(Cells cells, const uint8_t* terms, bint by_support, Py_ss
 
 cdef class Shortcuts:
     cdef public Cells _cells
-    cdef public object _positive
     cdef public Py_ssize_t _declared_classes
+    cdef public bint _is_plain
+
+    cdef inline bint takes_truth(self, int32_t code) noexcept:
+        return self._is_plain or self._cells.lines[code].as_first
 
     def update(self, y_true, y_pred, w=1.0):
         """Count one prediction, with weight `w`."""
         cdef Cells cells = self._cells
         cdef Event event
-        if read_event(&event, cells, y_true, y_pred, w):
+        if read_event(&event, cells, y_true, y_pred, w) and self.takes_truth(event.true):
             cells.bump(event.true, event.pred, 1, event.units)
         else:
             self._change(y_true, y_pred, w, 1)
@@ -160,9 +163,13 @@ cdef class Shortcuts:
         if w is None and is_open(cells):
             size = codes_of(cells, y_true, true)
             if size and size == codes_of(cells, y_pred, pred):
-                for row in range(size):
-                    cells.bump(true[row], pred[row], 1, join_limbs(0, 1))
-                return
+                row = size if self._is_plain else 0
+                while row < size and self.takes_truth(true[row]):
+                    row += 1
+                if row == size:
+                    for row in range(size):
+                        cells.bump(true[row], pred[row], 1, join_limbs(0, 1))
+                    return
         self._update_many(y_true, y_pred, w)
 
     def _quick(self, bytes terms, average):
@@ -173,9 +180,9 @@ cdef class Shortcuts:
         if terms is None or type(average) is not str or not is_open(cells) or cells.total == 0:
             return None
         if average == "default" or average == "binary":
-            code = code_of(cells, self._positive)
+            code = code_of(cells, cells.positive)
             if code != UNKNOWN:
-                totals = &cells.classes[code]
+                totals = &cells.lines[code]
                 value = ratio(terms, totals.agreed, totals.actual, totals.predicted, cells.total)
             return None if value < 0 else value
         classes = len(cells.codes)

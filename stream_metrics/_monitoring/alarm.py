@@ -10,8 +10,8 @@ from .._counters.matrix import ConfusionMatrix
 from .._errors import BadRow, Refusal, at_row, listed, quoted
 from .._formulas.metric import METRICS, Binomial, Counts, split_name
 from .._groups.sliced import Sliced
-from .._groups.wrapper import _NOT_GIVEN
 from .._inputs.labels import Label, as_label, check_same_kind, positive_label, required_label
+from .._inputs.readers import ABSENT
 from .._inputs.weights import as_number
 from .._kernels.fixed_point import LIMIT, ONE
 from .._state.accumulator import Accumulator
@@ -91,10 +91,10 @@ class Alarm(Saved, kind="Alarm"):
             if self._by is None:
                 self._evidence.weigh({(): (0, 0)})
 
-    def update(self, y_true: Any, y_pred: Any, *, by: Any = _NOT_GIVEN) -> None:
+    def update(self, y_true: Any, y_pred: Any, *, by: Any = ABSENT) -> None:
         """Take one prediction, with its slice's key `by`."""
         true, pred = required_label(y_true, "y_true"), required_label(y_pred, "y_pred")
-        self._check_keys_given(by is not _NOT_GIVEN)
+        self._check_keys_given(by is not ABSENT)
         if self._by is not None:
             block = self._template.empty()
             block.update(true, pred, by=by)

@@ -10,8 +10,8 @@ from .._counters.class_metrics import ClassMetrics
 from .._counters.matrix import ConfusionMatrix
 from .._errors import at_row
 from .._groups.window import TimeWindow
-from .._groups.wrapper import _NOT_GIVEN
 from .._inputs.batch import Batch
+from .._inputs.readers import ABSENT
 from .._inputs.times import check_not_future
 from .ids import as_id, read_ids
 from .shape import Shape
@@ -50,7 +50,7 @@ class Intake:
 
     def prediction(self, id: Any, y_pred: Any, score: Any, at: Any, by: Any) -> Call:
         id, sliced = as_id(id), bool(self._shell._slice_names)
-        row = self._reader._row(0, 0, 1.0, at, _NOT_GIVEN if by is None and not sliced else by)
+        row = self._reader._row(0, 0, 1.0, at, ABSENT if by is None and not sliced else by)
         check_not_future(row.at, self._shape.max_future)
         y_pred = self._leaf._read_row(None, y_pred)[1]
         self._leaf.empty().update(y_pred if self._predicts_labels else self._stand_ins()[0], y_pred)

@@ -7,7 +7,8 @@ from typing import Any, Generic, NamedTuple, Self
 from uuid import UUID
 
 from .._errors import quoted
-from .._groups.wrapper import _NOT_GIVEN, A
+from .._groups.wrapper import A
+from .._inputs.readers import ABSENT
 from .._inputs.times import Duration, as_duration
 from .._state.accumulator import Accumulator
 from .alarm import Alarm
@@ -98,11 +99,11 @@ class Monitor(Generic[A]):
     def record_prediction(
         self,
         id: str | int | UUID,
-        y_pred: Any = _NOT_GIVEN,
+        y_pred: Any = ABSENT,
         at: Any = None,
-        by: Any = _NOT_GIVEN,
+        by: Any = ABSENT,
         *,
-        score: Any = _NOT_GIVEN,
+        score: Any = ABSENT,
     ) -> None:
         """Take a prediction, with its time `at` (by default now), its slice's key `by` and any `score`."""
         self._writer.add(self._open().prediction(id, y_pred, score, at, by))
@@ -112,7 +113,7 @@ class Monitor(Generic[A]):
         self._writer.add(self._open().label(id, y_true))
 
     def record_predictions(
-        self, ids: Any, y_pred: Any = _NOT_GIVEN, at: Any = None, by: Any = None, *, score: Any = _NOT_GIVEN
+        self, ids: Any, y_pred: Any = ABSENT, at: Any = None, by: Any = None, *, score: Any = ABSENT
     ) -> None:
         """Take a batch, whole or not at all. `at` and `by` hold a value for each row, or one for them all."""
         self._add_batch(self._open().predictions(ids, y_pred, score, at, by))

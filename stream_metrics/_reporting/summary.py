@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from .._counters.evaluation import Evaluation
 from .._errors import Refusal, listed, quoted
 from .._formulas.metric import METRICS, Counts
-from .._groups.keyed import Keyed
 from .._inputs.labels import Label, default_positive, positive_label, required_label
 from .._kernels.fixed_point import from_units
 from .._state.accumulator import Accumulator
@@ -52,7 +51,7 @@ class Summary:
         self._halves: list[Any] = (
             [state.matrix, state.scores] if isinstance(state, Evaluation) else [None, None]
         )
-        if isinstance(state, Accumulator):
+        if not isinstance(state, Evaluation):
             self._halves[state._leaf._kind in _SCORE_KINDS] = state
         self.notes: list[str] = []
         predictions, scores = (None if half is None else half._pooled() for half in self._halves)
@@ -62,7 +61,7 @@ class Summary:
         main = self._halves[predictions is None]
         self.slice_names: tuple[str, ...] = main._slice_names
         self.timed: bool = main._timed
-        self.rows, self.skipped, self.expired = self.whole.leaf.n, self.whole.leaf.skipped, _expired(main)
+        self.rows, self.skipped, self.expired = self.whole.leaf.n, self.whole.leaf.skipped, main._expired
         self.weighted = self.whole.weighted = self.whole.leaf._weighted
         self.costs = None if costs is None else {"fp": costs[0], "fn": costs[1]}
         if (
@@ -149,7 +148,7 @@ class Summary:
         """The weight of each (true, predicted) pair seen."""
         if not self.whole.has("ConfusionMatrix"):
             return {}
-        table = self.whole.predictions._cells.table().ordered(self.labels)
+        table = self.whole.predictions._table().table()
         return {(true, pred): from_units(units) for true, pred, _, units in table.cells()}
 
     @cached_property
@@ -228,9 +227,3 @@ def _pool(half: Any, leaves: list[Any]) -> Any:
 def _place_order(place: Any) -> Any:
     by, start = place
     return [(key is None, isinstance(key, str), key) for _, key in by], start is not None, start
-
-
-def _expired(accumulator: Any) -> int:
-    accumulator = accumulator._settled()
-    parts = accumulator._parts.values() if isinstance(accumulator, Keyed) else ()
-    return int(getattr(accumulator, "_expired", 0) + sum(map(_expired, parts)))

@@ -2,32 +2,42 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._inputs.batch import Batch, Row
-from .mergeable import Mergeable
+from .._errors import quoted
+from .._inputs.batch import Batch, Row, Values, check_lengths
+from .._inputs.columns import read_numbers
+from .._inputs.keys import read_key_columns, read_keys
+from .._inputs.labels import Label
+from .._inputs.readers import ABSENT
+from .._inputs.times import LONGEST, as_time, now, read_times
+from .._inputs.weights import as_weight, check_weights
+from .._kernels.backend import Routes
+from .commit import Steps, commit
+from .mergeable import Checks, Mergeable
 
 if TYPE_CHECKING:
-    from datetime import datetime
-
-    from .._inputs.labels import Label
     from .leaf import Leaf
 
-    # Where a leaf lies: its key under each slice name, and the start of its step if it has one.
-    Place = tuple[dict[str, Label | None], datetime | None]
+# Where a leaf lies: its key under each slice name, and the start of its step if it has one.
+Place = tuple[dict[str, Label | None], datetime | None]
+Given = tuple[Any, Any, Any, int | None, Any]  # y_true, y_pred and score as they came, the time read, and by
 
 
 class Accumulator(Mergeable):
     """Counts of predictions that can be read at any moment, merged and saved."""
 
-    # What a row must bring besides its labels: a key for each of these names, and a time.
+    # What a row must bring besides its columns: a key for each of these names, and a time.
     _slice_names: tuple[str, ...] = ()
     _timed = False
-    # Whether equal rows may come as one with its repeats, and within how long their times count as equal.
-    _takes_repeats = False
+    # Within how long times count as equal, how far they may be ahead of the clock, and where naive ones are.
     _grain = 0
+    _max_future = LONGEST
+    _zone: tzinfo | None = None
 
     @property
     @abstractmethod
@@ -37,19 +47,51 @@ class Accumulator(Mergeable):
     @property
     @abstractmethod
     def skipped(self) -> int:
-        """The rows left out for a missing label."""
+        """The rows left out for a missing or an ignored label."""
 
-    @abstractmethod
-    def update(self, y_true: Any, y_pred: Any, /, w: float = 1.0) -> None:
-        """Count one prediction, with weight `w`."""
+    def update(
+        self,
+        y_true: Any = ABSENT,
+        y_pred: Any = ABSENT,
+        w: float = 1.0,
+        *,
+        score: Any = ABSENT,
+        at: Any = None,
+        by: Any = ABSENT,
+    ) -> None:
+        """Count one prediction, with weight `w`. Wrappers need its time `at` (by default now) or key `by`."""
+        if not self._routes.count(y_true, y_pred, score, w, at, by):
+            self._change(y_true, y_pred, w, 1, score, at, by)
 
-    @abstractmethod
-    def update_many(self, y_true: Any, y_pred: Any, /, w: Any = None) -> None:
-        """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each."""
+    def revert(
+        self,
+        y_true: Any = ABSENT,
+        y_pred: Any = ABSENT,
+        w: float = 1.0,
+        *,
+        score: Any = ABSENT,
+        at: Any = None,
+        by: Any = ABSENT,
+    ) -> None:
+        """Undo the `update` that had these arguments. Rows that it pushed out do not come back."""
+        self._change(y_true, y_pred, w, -1, score, at, by)
 
-    @abstractmethod
-    def revert(self, y_true: Any, y_pred: Any, /, w: float = 1.0) -> None:
-        """Undo the `update` that had these arguments."""
+    def update_many(
+        self,
+        y_true: Any = ABSENT,
+        y_pred: Any = ABSENT,
+        w: Any = None,
+        *,
+        score: Any = ABSENT,
+        at: Any = None,
+        by: Any = None,
+    ) -> None:
+        """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each.
+
+        `at` and `by` hold a value for each row, or one for them all. With several slice names, `by` is a
+        data frame, a dict of columns or a list of tuples.
+        """
+        self._add_batch(self._batch(self._named(y_true, y_pred, score), w, at, by))
 
     @property
     @abstractmethod
@@ -57,42 +99,135 @@ class Accumulator(Mergeable):
         """The innermost template, or this accumulator itself if it wraps none."""
 
     @abstractmethod
-    def _leaves(self) -> Iterator[tuple["Place", "Leaf"]]:
-        """Each innermost accumulator in order, with its place. They are live, so call this on a copy."""
+    def _plan_row(self, row: Row, sign: int, checks: Checks) -> Steps:
+        """Add a row (sign 1) or take it back (-1)."""
 
     @abstractmethod
-    def _add_row(self, row: Row) -> None: ...
+    def _plan_batch(self, batch: Batch, checks: Checks) -> Steps:
+        """Add one or more rows."""
 
     @abstractmethod
-    def _remove_row(self, row: Row) -> None: ...
+    def _leaves(self, *, slices: bool = True, steps: bool = True) -> Iterator[tuple[Place, "Leaf"]]:
+        """The rows of each slice and step, in order; leave either out to pool over it. Call this on a copy."""
 
     @abstractmethod
-    def _batch(self, y_true: Any, y_pred: Any, w: Any, at: Any = None, by: Any = None) -> Batch: ...
+    def _pooled(self) -> "Leaf":
+        """A copy with every layer removed."""
 
     @abstractmethod
-    def _add_batch(self, batch: Batch) -> None: ...
+    def _any_label(self) -> Label | None:
+        """One of the labels counted, by which to tell text from numbers."""
+
+    def _learn(self, row: Row, given: Given) -> None:
+        """Tell the routes where this row went, which was just counted."""
+
+    def _clear(self) -> None:
+        super()._clear()
+        self._routes = self._new_routes()
+
+    def _new_routes(self) -> Routes:
+        score_second, read_time = "y_pred" not in self._leaf._inputs, partial(as_time, zone=self._zone)
+        return Routes(self._lock, ABSENT, score_second, self._grain, self._max_future, read_time)
+
+    def _named(self, y_true: Any, y_pred: Any, score: Any = ABSENT) -> dict[str, Any]:
+        """The arguments by the names of their columns. Where there is no y_pred, the score may come second."""
+        leaf, named = self._leaf, {}
+        if score is ABSENT and "y_pred" not in leaf._inputs:
+            y_pred, score = score, y_pred
+        for name, value in (("y_true", y_true), ("y_pred", y_pred), ("score", score)):
+            reader = leaf._inputs.get(name)
+            if value is not ABSENT and reader is None:
+                raise TypeError(f"{name} is given, but the {leaf._kind} takes {' and '.join(leaf._inputs)}.")
+            if value is not ABSENT:
+                named[name] = value
+            elif reader is not None and not reader.optional:
+                raise TypeError(f"The {leaf._kind} needs each row's {name}; give it as {name}=.")
+        if not named:
+            raise TypeError(f"The {leaf._kind} needs {' or '.join(leaf._inputs)}; give one, or both.")
+        return named
+
+    def _row(self, given: Values, w: Any = 1.0, at: Any = None, by: Any = ABSENT) -> Row:
+        self._check_given(at is not None, by is not ABSENT)
+        time = None if not self._timed else now() if at is None else as_time(at, zone=self._zone)
+        keys = read_keys(by, self._slice_names) if self._slice_names else {}
+        return Row(self._leaf._read_values(given), as_weight(w), time, keys)
+
+    def _batch(self, given: Values, w: Any = None, at: Any = None, by: Any = None) -> Batch:
+        self._check_given(at is not None, by is not None)
+        inputs = self._leaf._inputs
+        batch = Batch({name: inputs[name].many(column, name) for name, column in given.items()})
+        if w is not None:
+            batch.w = read_numbers(w, "the weight")
+            batch.has_zero_weights = check_weights(batch.w)
+        if self._timed:
+            batch.at = read_times(at, len(batch), self._zone)
+        if self._slice_names:
+            batch.by = read_key_columns(by, self._slice_names, len(batch))
+        check_lengths(
+            {**batch.columns, "w": batch.w, "at": batch.at} | {f"by {n!r}": c for n, c in batch.by.items()}
+        )
+        return batch
+
+    def _check_given(self, at: bool, by: bool) -> None:
+        if at and not self._timed:
+            raise TypeError("at is given, but nothing here keeps time; drop it, or add a TimeWindow.")
+        if by and not self._slice_names:
+            raise TypeError("by is given, but nothing here is sliced; drop it, or add a Sliced.")
+        if self._slice_names and not by:
+            names = ", ".join(map(quoted, self._slice_names))
+            raise TypeError(f"The rows are sliced by {names}; give their keys as by=.")
+
+    def _change(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        w: Any,
+        sign: int,
+        score: Any = ABSENT,
+        at: Any = None,
+        by: Any = ABSENT,
+    ) -> None:
+        row = self._row(self._named(y_true, y_pred, score), w, at, by)
+        with self._lock:
+            commit(self._plan_row(row, sign, "all"))
+            if sign > 0 and self._leaf._is_routable:
+                self._learn(row, (y_true, y_pred, score, row.at, by))
+
+    def _add_row(self, row: Row, capped: bool = True) -> None:
+        """Unless `capped`, neither max_slices nor the clock is asked."""
+        with self._lock:
+            commit(self._plan_row(row, 1, "all" if capped else "labels"))
+
+    def _remove_row(self, row: Row) -> None:
+        with self._lock:
+            commit(self._plan_row(row, -1, "labels"))
+
+    def _add_batch(self, batch: Batch, capped: bool = True) -> None:
+        if len(batch):
+            with self._lock:
+                commit(self._plan_batch(batch, "all" if capped else "labels"))
+
+    @property
+    def _takes_repeats(self) -> bool:
+        """Whether equal rows may come as one with its repeats."""
+        return self._settled() is self and all(reader.repeats for reader in self._leaf._inputs.values())
 
     def _add_repeated(self, y_true: Any, y_pred: Any, repeats: Any, at: Any = None, by: Any = None) -> None:
         """Count unweighted rows that each occur `repeats` times. See `_takes_repeats`."""
-        batch = self._batch(y_true, y_pred, None, at, by)
-        batch.repeats = np.ascontiguousarray(repeats, np.int64)
-        batch.check_lengths()
+        batch = self._batch(self._named(y_true, y_pred), None, at, by)
+        batch.repeats = np.array(repeats, np.int64)
+        check_lengths({**batch.columns, "repeats": batch.repeats})
         self._add_batch(batch)
+
+    @property
+    def _expired(self) -> int:
+        """The rows that lie outside any window here."""
+        return 0
 
     @property
     def _rows(self) -> int:
         """Every row taken, whether or not it is counted."""
-        return self.n + self.skipped
-
-    @property
-    def _is_empty(self) -> bool:
-        return not self._rows
-
-    def _lenient(self) -> Self:
-        """An empty one for rows that were accepted before: it skips missing labels, and has no limits."""
-        lenient = self.empty()
-        lenient._missing = "skip"
-        return lenient
+        return self.n + self.skipped + self._expired
 
     @property
     def _reverts_exactly(self) -> bool:
@@ -106,10 +241,11 @@ class Accumulator(Mergeable):
         """This accumulator with each Rolling inside replaced by its total, so that it can be pooled."""
         return self
 
-    def _pooled(self) -> "Leaf":
-        """A copy with every layer removed."""
-        pooled = self._leaf.empty()
-        with self._lock:
-            for _, leaf in self._leaves():
-                pooled._absorb(leaf)
-        return pooled
+    def _as_template(self) -> Self:
+        """An empty one for a wrapper or a monitor to fill, row by row."""
+        return self.empty()
+
+
+def in_order(keys: tuple[Any, ...]) -> list[tuple[bool, bool, Any]]:
+    """The order of slices and steps: numbers, then text, then None."""
+    return [(key is None, isinstance(key, str), key) for key in keys]

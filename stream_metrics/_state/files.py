@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._kernels.backend import NAME
 from .saved import Missing, Saved, from_dict
 
 
@@ -15,7 +16,12 @@ def save(accumulator: Saved, path: str | os.PathLike[str]) -> None:
     """Write the state as JSON. A crash or a full disk leaves the file that was there before."""
     if not isinstance(accumulator, Saved):
         raise TypeError(f"Cannot save a {type(accumulator).__name__}; call save(accumulator, path).")
-    write_atomically(path, json.dumps(accumulator.to_dict(), separators=(",", ":"), allow_nan=False) + "\n")
+    state = accumulator.to_dict()
+    if (
+        NAME == "numpy"
+    ):  # The twin's changes can be interrupted, and what they leave must not replace a good file.
+        from_dict(state)
+    write_atomically(path, json.dumps(state, separators=(",", ":"), allow_nan=False) + "\n")
 
 
 def load(path: str | os.PathLike[str], missing: Missing = "raise") -> Any:

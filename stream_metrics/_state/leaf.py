@@ -1,161 +1,286 @@
-"""What the accumulators that do the counting share: missing labels, weights of 0, and metrics by name."""
+"""The protocol of the accumulators that do the counting, and all that follows from it."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from .._errors import Refusal, listed, quoted
-from .._formulas.metric import split_name
-from .._inputs.batch import Batch, Row
-from .._inputs.columns import read_numbers
-from .._inputs.weights import as_weight, check_weights
-from .accumulator import Accumulator
+from .._errors import BadRow, Refusal, listed, quoted
+from .._formulas.metric import split_name, suggestions
+from .._inputs.batch import Batch, Row, Values
+from .._inputs.labels import Label, label_list
+from .._inputs.readers import ABSENT, Reader
+from .._kernels.fixed_point import ONE
+from .._kernels.table import Table
+from .accumulator import Accumulator, Given, Place
+from .admission import Admitting, Locate
+from .commit import Steps, commit
+from .entries import Count, Delta, Entry, Path, Score
+from .generic import restore_store, store_to_state
+from .mergeable import Checks
+from .packing import Packer, Unpacker
 from .saved import Missing, State, check_missing_policy, whole
-
-if TYPE_CHECKING:
-    from .accumulator import Place
+from .store import SKIPPED, WEIGHTLESS, Labels, Layout, Store
 
 
-class Leaf(Accumulator):
-    """A subclass reads and counts rows that have their labels and a weight above 0; the rest stop here."""
+class Leaf(Admitting, Accumulator):
+    """A subclass says which columns it takes, where it counts a row, and which metrics it offers.
 
-    _metric_names: ClassVar[tuple[str, ...]]
+    Rows without a label or without weight never reach it. Updating, reverting, merging, saving, slices and
+    windows all follow from `_entries`.
+    """
 
-    def __init__(self, missing: Missing) -> None:
+    _inputs: Mapping[str, Reader]
+    _metric_names: tuple[str, ...]
+    # Whether `_entries` hands a score on as it came, so that rows with the same labels go the same way.
+    _passes_scores_on = False
+    # Where a row is counted that has no label, and one that has no weight.
+    _uncounted: Mapping[str, Sequence[Count]] = {name: [Count(name)] for name in (SKIPPED, WEIGHTLESS)}
+
+    def __init__(self, layout: Layout, missing: Missing = "raise", ignore: Any = None) -> None:
         check_missing_policy(missing)
-        self._missing = missing
+        self._layout, self._missing = layout.with_uncounted(), missing
+        self._ignored = frozenset(() if ignore is None else label_list(ignore, "ignore"))
+        self._is_routable = self._passes_scores_on or all(r.labels for r in self._inputs.values())
         self._clear()
 
     @abstractmethod
-    def _read_row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
-        """Both values, checked, in one spelling that JSON can hold and this reads back; None if missing."""
+    def _entries(self, *args: Any, **values: Any) -> Sequence[Entry]:
+        """What a row adds. It takes the `_inputs` by name: one value of each, or a column of each."""
 
-    @abstractmethod
-    def _read_columns(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
-        """Both columns, checked. One that can have gaps has `may_be_missing` and `equals`, like Coded."""
+    def _batch_entries(self, *args: Any, **columns: Any) -> Iterable[Entry]:
+        """For an accumulator whose `_entries` cannot serve columns too."""
+        return self._entries(**columns)
 
-    @abstractmethod
-    def _count_row(self, y_true: Any, y_pred: Any, weight: float, sign: int) -> None:
-        """Add a row (sign 1) or take it back (-1), or raise and change nothing."""
+    def _own_settings(self) -> State:
+        """The constructor's arguments but `missing` and `ignore`, as JSON values."""
+        return {}
 
-    @abstractmethod
-    def _count_batch(self, batch: Batch) -> None:
-        """Add one or more rows, or raise and change nothing."""
-
-    @property
-    @abstractmethod
-    def _weighed_rows(self) -> int:
-        """The rows that `_count_row` and `_count_batch` took."""
-
-    def _clear(self) -> None:
-        super()._clear()
-        self._skipped = self._weightless = 0
+    def _could_give_back(self, store: Store, path: Path, row: Row) -> bool:
+        """For an accumulator with counts that no entry shows: whether they cover this row too."""
+        return True
 
     @property
     def n(self) -> int:
         """The rows counted."""
         with self._lock:
-            return self._weighed_rows + self._weightless
+            return self._weighed_rows + self._store.tables[WEIGHTLESS].rows
 
     @property
     def skipped(self) -> int:
-        """The rows left out for a missing label."""
-        return self._skipped
-
-    def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
-        """Count one prediction, with weight `w`."""
-        self._change(y_true, y_pred, w, 1)
-
-    def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
-        """Undo the `update` that had these arguments."""
-        self._change(y_true, y_pred, w, -1)
-
-    def update_many(self, y_true: Any, y_pred: Any, w: Any = None) -> None:
-        """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each."""
-        self._update_many(y_true, y_pred, w)
+        """The rows left out for a missing or an ignored label."""
+        return self._store.tables[SKIPPED].rows
 
     def get(self, name: str, **options: Any) -> Any:
         """A metric by any of its names. ``"macro_f1"`` is short for ``"f1", average="macro"``."""
         main_name, implied = split_name(name)
         if main_name not in self._metric_names:
-            near = get_close_matches(name.lower(), self._metric_names) or self._metric_names
-            raise ValueError(f"A {self._kind} has no metric {quoted(name)}; try {listed(near, 40)}.")
+            near = listed(suggestions(name, self._metric_names), 40)
+            raise ValueError(f"The {self._kind} has no metric {quoted(name)}; try {near}.")
         return getattr(self, main_name)(**implied, **options)
 
-    def _change(self, y_true: Any, y_pred: Any, w: Any, sign: int) -> None:
-        true, pred = self._read_row(y_true, y_pred)
-        weight = as_weight(w)
-        with self._lock:
-            if true is None or pred is None:
-                if self._missing == "raise":
-                    raise _missing_error("y_true" if true is None else "y_pred")
-                check_revertible(self._skipped + sign >= 0, y_true, y_pred, w)
-                self._skipped += sign
-            elif weight == 0:
-                check_revertible(self._weightless + sign >= 0, y_true, y_pred, w)
-                self._weightless += sign
-            else:
-                self._count_row(true, pred, weight, sign)
-
-    def _update_many(self, y_true: Any, y_pred: Any, w: Any) -> None:
-        self._add_batch(self._batch(y_true, y_pred, w))
-
-    def _add_row(self, row: Row) -> None:
-        self.update(row.y_true, row.y_pred, row.w)
-
-    def _remove_row(self, row: Row) -> None:
-        self.revert(row.y_true, row.y_pred, row.w)
-
-    def _batch(self, y_true: Any, y_pred: Any, w: Any, at: Any = None, by: Any = None) -> Batch:
-        batch = Batch(*self._read_columns(y_true, y_pred))
-        if w is not None:
-            batch.w = read_numbers(w, "the weight")
-            batch.has_zero_weights = check_weights(batch.w)
-        batch.check_lengths()
-        return batch
-
-    def _add_batch(self, batch: Batch) -> None:
-        skipped = weightless = 0
-        for name in ("y_true", "y_pred"):
-            column = getattr(batch, name)
-            if getattr(column, "may_be_missing", False) and (gaps := column.equals(None)).any():
-                if self._missing == "raise":
-                    raise batch.refusal(gaps.argmax(), _missing_error(name))
-                skipped, batch = skipped + batch.count(gaps), batch[np.flatnonzero(~gaps)]
-        if batch.w is not None and batch.has_zero_weights:
-            weightless, batch = batch.count(batch.w == 0), batch[np.flatnonzero(batch.w != 0)]
-        with self._lock:
-            if len(batch):
-                self._count_batch(batch)
-            self._skipped += skipped
-            self._weightless += weightless
-
-    def _absorb(self, other: Self) -> None:
-        self._skipped += other._skipped
-        self._weightless += other._weightless
+    def _clear(self) -> None:
+        super()._clear()
+        self._store = Store(self._layout, self._lock)
 
     @property
     def _leaf(self) -> "Leaf":
         return self
 
-    def _leaves(self) -> Iterator[tuple["Place", "Leaf"]]:
+    def _leaves(self, *, slices: bool = True, steps: bool = True) -> Iterator[tuple[Place, "Leaf"]]:
         yield ({}, None), self
 
-    def _counts(self) -> State:
-        """A subclass adds its own fields, under the lock."""
-        return {"n": self.n, "skipped": self._skipped}
+    def _pooled(self) -> "Leaf":
+        return self.copy()
 
-    def _restore(self, counts: State) -> None:
-        """A subclass restores its own fields first."""
-        self._skipped = whole(counts["skipped"])
-        self._weightless = whole(counts["n"], self._weighed_rows) - self._weighed_rows
+    @property
+    def _weighed_rows(self) -> int:
+        return self._store.weighed_rows
+
+    @property
+    def _weighted(self) -> bool:
+        """Whether the weights differ from the rows anywhere, so that intervals are refused."""
+        with self._lock:
+            tables, histograms = self._store.tables.values(), self._store.histograms.get((), {}).values()
+            uneven = (c.rows and (c.units != c.rows * ONE or c.table().weight is not None) for c in tables)
+            return any(uneven) or any(bins.table()[2] is not None for bins in histograms)
+
+    @property
+    def _reverts_exactly(self) -> bool:
+        return self._store.is_exact
+
+    def _any_label(self) -> Label | None:
+        with self._lock:
+            return self._label_among(self._store.sample())
+
+    def _read_values(self, given: Values) -> Values:
+        """Each value in its one spelling. A row that will be skipped needs no score."""
+        values = {}
+        for name, value in given.items():
+            try:
+                values[name] = self._inputs[name].one(value, name)
+            except (TypeError, ValueError):
+                if self._inputs[name].labels or not self._is_skipped(values):
+                    raise
+                values[name] = None
+        return values
+
+    def _labels_of(self, values: Values) -> Labels:
+        readers = ((name, self._inputs[name].labels, value) for name, value in values.items())
+        return {name: dict.fromkeys(labels(v)) for name, labels, v in readers if labels and v is not None}
+
+    def _label_in(self, row: Row) -> Label | None:
+        """One of the labels that this row would bring."""
+        counts = not self._is_skipped(row.values) and row.w
+        return self._label_among(self._labels_of(row.values)) if counts else None
+
+    def _is_skipped(self, values: Values) -> bool:
+        if self._ignored and values.get("y_true") in self._ignored:
+            return True
+        for name, value in values.items():
+            if value is None:
+                if self._missing == "raise":
+                    raise _missing_error(name)
+                return True
+        return False
+
+    def _row_entries(self, row: Row) -> Sequence[Entry]:
+        if self._is_skipped(row.values):
+            return self._uncounted[SKIPPED]
+        return self._entries(**row.values) if row.w else self._uncounted[WEIGHTLESS]
+
+    def _plan_row(self, row: Row, sign: int, checks: Checks) -> Steps:
+        return self._plan_row_in(self._store, (), row, sign)
+
+    def _plan_row_in(self, store: Store, path: Path, row: Row, sign: int) -> Steps:
+        entries = self._row_entries(row)
+        if sign < 0:
+            is_counted = entries not in self._uncounted.values()
+            found = store.holds(path, entries, row.w)
+            check_revertible(found and (not is_counted or self._could_give_back(store, path, row)), row)
+        elif new := store.new_cells(path, entries):
+            self._admit(store, new)
+        return store.plan_entries(path, entries, row.w, sign)
+
+    def _plan_batch(self, batch: Batch, checks: Checks) -> Steps:
+        return self._plan_batch_in(self._store, batch)
+
+    def _plan_batch_in(self, store: Store, batch: Batch) -> Steps:
+        delta, unweighed = Delta(), self._layout.unweighed
+        if (skipped := self._skipped_rows(batch)) is not None:
+            delta.add(self._uncounted[SKIPPED], batch[skipped], unweighed)
+            batch = batch[np.flatnonzero(~skipped)]
+        try:
+            for name, column in batch.columns.items():
+                if check := self._inputs[name].check:
+                    check(column)
+        except BadRow as bad:
+            raise batch.refusal(bad.row, bad.error or bad) from None
+        if batch.w is not None and batch.has_zero_weights and (weightless := batch.w == 0).any():
+            delta.add(self._uncounted[WEIGHTLESS], batch[weightless], unweighed)
+            batch = batch[np.flatnonzero(~weightless)]
+        if len(batch):
+            delta.add(self._batch_entries(**batch.columns), batch, unweighed)
+        return self._plan_delta(store, delta, "all", batch.refusal_of)
+
+    def _skipped_rows(self, batch: Batch) -> Any:
+        """`_is_skipped` for a batch: a mask, or None if no row is."""
+        masks = [batch.columns["y_true"].equals(label) for label in self._ignored]
+        for name, column in batch.columns.items():
+            if getattr(column, "may_be_missing", False):
+                gaps = column.equals(None)
+                if self._missing == "raise" and (bad := gaps & ~np.logical_or.reduce(masks)).any():
+                    raise batch.refusal(bad.argmax(), _missing_error(name))
+                masks.append(gaps)
+        return skipped if masks and (skipped := np.logical_or.reduce(masks)).any() else None
+
+    def _plan_delta(self, store: Store, delta: Delta, checks: Checks, locate: Locate | None = None) -> Steps:
+        if checks != "none":
+            self._admit(store, delta.tables, locate)
+        return store.plan(delta)
+
+    def _plan_merge(self, other: Self, checks: Checks) -> Steps:
+        return self._plan_delta(self._store, self._store.taken(other._store), checks)
+
+    def _plan_reset(self) -> Steps:
+        return self._store.plan_drop()
+
+    def _part_of(self, store: Store, paths: Iterable[Path]) -> Self:
+        """A new one like this with the counts under these paths of a wrapper's store, pooled."""
+        part = self.empty()
+        commit(part._store.plan(part._store.taken(store, dict.fromkeys(paths, ()))))
+        return part
+
+    def _add_table(self, name: str, table: Table) -> None:
+        """For filling a new accumulator. The labels are checked."""
+        if len(table.rows):
+            commit(self._plan_delta(self._store, Delta({name: table}), "all"))
+
+    def _add_uncounted(self, skipped: int, weightless: int) -> None:
+        for name, rows in ((SKIPPED, skipped), (WEIGHTLESS, weightless)):
+            if rows:
+                self._store.tables[name].add((), (), rows, rows * ONE)
+
+    def _learn(self, row: Row, given: Given) -> None:
+        self._learn_in(self._store, (), self._routes, row, given)
+
+    def _learn_in(self, store: Store, path: Path, routes: Any, row: Row, given: Given) -> None:
+        entries = self._row_entries(row)
+        scores = [entry for entry in entries if isinstance(entry, Score)]
+        if len(scores) <= 1 and entries not in self._uncounted.values():
+            cells = [
+                (store.tables[e.table], *store.key(path, e.labels), e.table not in self._layout.unweighed)
+                for e in entries
+                if isinstance(e, Count)
+            ]
+            bins, positive = (
+                (store.bins(scores[0].name, path), scores[0].positive) if scores else (None, False)
+            )
+            routes.learn(*given, cells, bins, positive, None, None)
+
+    def _add_row(self, row: Row, capped: bool = True) -> None:
+        given = [row.values.get(name, ABSENT) for name in ("y_true", "y_pred", "score")]
+        if not self._routes.count(*given, row.w, None, ABSENT):
+            with self._lock:
+                commit(self._plan_row(row, 1, "all"))
+                if self._is_routable:
+                    self._learn(row, (given[0], given[1], given[2], None, ABSENT))
+
+    def _settings(self) -> State:
+        ignored = sorted(self._ignored, key=lambda label: (isinstance(label, str), label))
+        return self._own_settings() | ({"ignore": ignored} if ignored else {})
+
+    def _arguments(self) -> State:
+        return self._settings() | {"missing": self._missing}
 
     @classmethod
     def _from_settings(cls, settings: State, missing: Missing) -> Self:
         return cls(**settings, missing=missing)
+
+    def _own_counts(self) -> State:
+        """The tables and histograms. The kinds that have a format of their own override this pair."""
+        return store_to_state(self._store)
+
+    def _restore_own(self, counts: State) -> None:
+        for name, table in restore_store(self._store, counts).items():
+            self._add_table(name, table)
+
+    def _counts(self) -> State:
+        with self._lock:
+            return {"n": self.n, "skipped": self.skipped, **self._own_counts()}
+
+    def _restore(self, counts: State) -> None:
+        self._restore_own(counts)
+        weightless = whole(counts["n"], self._weighed_rows) - self._weighed_rows
+        self._add_uncounted(whole(counts["skipped"]), weightless)
+
+    def _pack(self, packer: Packer) -> Any:
+        with self._lock:
+            return self._store.pack(packer)
+
+    def _unpack(self, packed: Any, unpacker: Unpacker) -> None:
+        self._store.unpack(packed, unpacker)
 
 
 def _missing_error(name: str) -> ValueError:
@@ -163,14 +288,9 @@ def _missing_error(name: str) -> ValueError:
     return Refusal(f"{name} is missing (None, NaN or null)", remedy, "missing")
 
 
-def check_revertible(counted: bool, y_true: object, y_pred: object, w: object) -> None:
+def check_revertible(counted: bool, row: Row) -> None:
     if not counted:
         raise ValueError(
-            f"Cannot revert ({quoted(y_true)}, {quoted(y_pred)}, w={quoted(w)}): no such row is counted, "
-            "so a count would go below zero. Revert a row once, with the arguments that its update had."
+            f"Cannot revert ({listed(row.values.values())}, w={row.w}): no such row is counted, so a count "
+            "would go below zero. Revert a row once, with the arguments that its update had."
         )
-
-
-def can_lose(rows: int, units: int, lost_units: int) -> bool:
-    """Whether a cell can give up one row of this weight: its rows and its weight must run out together."""
-    return units == lost_units if rows == 1 else units > lost_units

@@ -1,19 +1,23 @@
 """Copying and merging, written once."""
 
 from abc import abstractmethod
+from copy import deepcopy
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from .._errors import Refusal, quoted
-from .._inputs.labels import Label, check_same_kind
 from .._kernels.backend import Guard
+from .commit import Steps, commit
 from .saved import Saved
+
+# What a change is checked for: everything; all but max_slices and the clock; or only what would overflow.
+Checks = Literal["all", "labels", "none"]
 
 
 class Mergeable(Saved):
-    """A change has two steps, so that a refusal changes nothing: check it all, then absorb it.
+    """Every change is planned, which may refuse and changes nothing, and is then committed whole.
 
-    Public methods take the lock; the private ones expect their caller to hold it.
+    Public methods take the lock; those that plan expect their caller to hold it.
     """
 
     def _clear(self) -> None:
@@ -21,19 +25,24 @@ class Mergeable(Saved):
         self._lock = Guard()
 
     @abstractmethod
-    def _any_label(self) -> Label | None:
-        """One of the labels counted, by which to tell text from numbers."""
-
-    def _check_absorb(self, other: Self) -> None:
-        """Raise if the counts of `other`, which has the same settings, cannot join these."""
-        check_same_kind(self._any_label(), other._any_label())
+    def _plan_merge(self, other: Self, checks: Checks) -> Steps:
+        """Add the counts of `other`, which has the same settings, sharing nothing with it."""
 
     @abstractmethod
-    def _absorb(self, other: Self) -> None:
-        """Add the counts of `other`, sharing nothing with it."""
+    def _plan_reset(self) -> Steps: ...
 
     def _check_mergeable(self) -> None:
         """Raise if the order of the rows matters here, so that shards cannot be merged."""
+
+    def _absorb(self, other: Self, checks: Checks = "none") -> None:
+        with Guard(self._lock, other._lock):
+            commit(self._plan_merge(other, checks))
+
+    def _add_packed(self, data: bytes) -> None:
+        """Add what `_packed` gave, whatever span and max_slices it was counted under."""
+        other = self.empty()
+        other._fill(data)
+        self._absorb(other, "labels")
 
     def empty(self) -> Self:
         """A new one with the same settings and no counts."""
@@ -42,35 +51,34 @@ class Mergeable(Saved):
         fresh._clear()
         return fresh
 
+    def reset(self) -> None:
+        """Forget every row, in place."""
+        with self._lock:
+            commit(self._plan_reset())
+
     def copy(self) -> Self:
         """An independent copy."""
         twin = self.empty()
-        with self._lock:
-            twin._absorb(self)
+        twin._absorb(self)
         return twin
 
     def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self.copy()
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self.copy()
+        vars(twin).update(deepcopy(self._own_attributes(), memo))
+        return twin
 
     def merge(self, other: Self) -> Self:
         """Add the counts of `other`, which is left as it was, to this one, and return this one."""
         if not isinstance(other, Mergeable):
             raise TypeError(f"Cannot merge {quoted(other)} into a {self._kind}; give another {self._kind}.")
         if difference := _difference(_outline(self), _outline(other)):
-            raise Refusal(
-                f"Cannot merge {difference}", "build every shard from one template with empty()", "template"
-            )
+            remedy = "build every shard from one template with empty()"
+            raise Refusal(f"Cannot merge {difference}", remedy, "template")
         self._check_mergeable()
-        if other is self:
-            other = self.copy()
-        # Locks are taken in one order, or a.merge(b) and b.merge(a) could wait for each other.
-        first, second = sorted((self, other), key=id)
-        with first._lock, second._lock:
-            self._check_absorb(other)
-            self._absorb(other)
+        self._absorb(self.copy() if other is self else other, "all")
         return self
 
     def __iadd__(self, other: Self) -> Self:
@@ -83,9 +91,12 @@ class Mergeable(Saved):
         """``sum`` starts from 0."""
         return self.copy() if type(other) is int and other == 0 else NotImplemented
 
-    def report(self, *, pos_label: Any = None) -> str:
-        """The counts and metrics as plain text, as the command prints them."""
-        return str(_reporting().as_text(self, pos_label=pos_label))
+    def report(
+        self, *, pos_label: Any = None, format: Literal["text", "json", "csv", "html"] = "text"
+    ) -> str:
+        """The counts and metrics as the command prints them, in any of its formats."""
+        text: str = _reporting().as_text(self, pos_label=pos_label, format=format)
+        return text
 
     def _repr_html_(self) -> str:
         return str(_reporting().as_notebook_html(self))
@@ -97,15 +108,16 @@ def _reporting() -> Any:
 
 
 def _outline(state: Saved) -> dict[str, Any]:
-    return {"kind": state._kind, "settings": state._settings()}
+    settings = {name: _outline(v) if isinstance(v, Saved) else v for name, v in state._settings().items()}
+    return {"kind": state._kind, "settings": settings}
 
 
 def _difference(ours: dict[str, Any], theirs: dict[str, Any]) -> str | None:
-    """The first kind or setting that differs, with both its values."""
+    """The first kind or setting that differs, with both its values. A setting that is not used is None."""
     if ours["kind"] != theirs["kind"]:
         return f"a {theirs['kind']} into a {ours['kind']}"
-    for name, value in ours["settings"].items():
-        if value != (other := theirs["settings"][name]):
+    for name in ours["settings"] | theirs["settings"]:
+        if (value := ours["settings"].get(name)) != (other := theirs["settings"].get(name)):
             if isinstance(value, dict) and isinstance(other, dict):
                 return _difference(value, other)
             return f"a {ours['kind']} with {name}={quoted(other)} into one with {name}={quoted(value)}"

@@ -50,9 +50,8 @@ class Adapter(ClassificationMetric):
         if absent is None or not absent.any():
             self.accumulator.update_many(y_true, y_pred, w, **place)
             return
-        batch = self.accumulator._batch(y_true, y_pred, w, **place)
-        with self.accumulator._lock:
-            self.accumulator._add_batch(batch[np.flatnonzero(~absent)])
+        batch = self.accumulator._batch(self.accumulator._named(y_true, y_pred), w, **place)
+        self.accumulator._add_batch(batch[np.flatnonzero(~absent)])
 
     def merge(self, other: Self) -> Self:
         """Add the counts of `other`, which is left as it was, to this metric, and return this metric."""

@@ -9,7 +9,7 @@ from river.metrics.base import MultiClassMetric
 
 from .._errors import quoted
 from .._formulas.averages import AVERAGES
-from .._inputs.batch import Batch
+from .._inputs.batch import check_lengths
 from .._inputs.columns import each_row
 from .._inputs.labels import as_label
 from .._reporting.reading import about
@@ -75,7 +75,7 @@ class _Rows(Adapter):
         if any(len(getattr(column, "shape", ())) > 1 for column in (y_true, y_pred)):
             return y_true, y_pred, None
         true, pred = list(y_true), list(y_pred)
-        Batch(true, pred).check_lengths()
+        check_lengths({"y_true": true, "y_pred": pred})
         rows = each_row(zip(true, pred, strict=True), self._row_or_blank)
         return [row[0] for row in rows], [row[1] for row in rows], absent_rows(pred)
 

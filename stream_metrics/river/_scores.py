@@ -10,7 +10,7 @@ from river.metrics.base import BinaryMetric
 
 from .. import ScoreHistogram
 from .._errors import listed, quoted
-from .._inputs.batch import Batch
+from .._inputs.batch import check_lengths
 from .._inputs.columns import each_row, read_labels, read_numbers
 from .._inputs.containers import to_array, to_column
 from .._inputs.labels import Label, as_label, required_label
@@ -148,12 +148,12 @@ class CrossEntropy(Adapter, theirs.CrossEntropy):
     def _columns(self, y_true: Any, y_pred: Any) -> Columns:
         labels = read_labels(y_true, "y_true")
         if hasattr(y_pred, "columns"):
-            Batch(labels, y_pred).check_lengths()
+            check_lengths({"y_true": labels, "y_pred": y_pred})
             columns = {label: column_of(label, y_pred) for label in labels.distinct()[1] if label is not None}
             known = {label: column for label, column in columns.items() if column is not None}
             y_pred = [{c: known[c][row] if c in known else 0.0} for row, c in enumerate(labels.tolist())]
         rows = to_column(y_pred, "y_pred")
-        Batch(labels, rows).check_lengths()
+        check_lengths({"y_true": labels, "y_pred": rows})
         pairs = zip(labels.tolist(), rows, strict=True)
         scores = each_row(pairs, lambda pair: 0.0 if is_absent(pair[1]) else self._row(*pair)[1])
         return np.ones(len(rows), bool), scores, absent_rows(rows)

@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 
 import stream_metrics as sm
 from stream_metrics._cli import counter
-from stream_metrics._logs import blocks
-from stream_metrics._logs import spelling
+from stream_metrics._logs import blocks, spelling
 from stream_metrics._logs.layouts import Csv
 from stream_metrics._logs.settings import Settings
 

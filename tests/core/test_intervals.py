@@ -134,8 +134,9 @@ def test_a_perfect_sample_has_width(classes):
     cm = counted(list(range(classes)) * 3, list(range(classes)) * 3)
     for name, options in every_request():
         low, high = cm.interval(name, **options)
-        # The mean prevalence is 1 / classes whatever the rows.
-        assert high - low > 1e-4 or (name == "prevalence" and options.get("average") in ("macro", "micro"))
+        # The mean of the classes' shares is 1 / classes whatever the rows.
+        is_fixed = name in ("prevalence", "selection_rate") and options.get("average") in ("macro", "micro")
+        assert high - low > 1e-4 or is_fixed
 
 
 def test_one_class_alone_has_width():

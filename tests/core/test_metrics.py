@@ -36,6 +36,7 @@ EXPECTED = {
     "lr_negative": F(27, 258) / F(54, 86),
     "diagnostic_odds_ratio": F(231, 27) / F(32, 54),
     "prevalence": F(258, 344),
+    "selection_rate": F(263, 344),
     "accuracy": F(285, 344),
     "balanced_accuracy": (F(231, 258) + F(54, 86)) / 2,
     "geometric_mean": math.sqrt(F(231, 258) * F(54, 86)),

@@ -163,8 +163,8 @@ def test_a_row_does_not_visit_the_vocabulary(monkeypatch):
     rows = [{label, 7} for label in range(2000)]
     rolling, visits = sm.Rolling(sm.MultilabelConfusion(range(100_000)), 2000), []
     rolling.update_many(rows, rows)
-    visit = sm.MultilabelConfusion._negatives
-    monkeypatch.setattr(sm.MultilabelConfusion, "_negatives", lambda *a: visits.append(1) or visit(*a))
+    visit = sm.MultilabelConfusion._outcomes
+    monkeypatch.setattr(sm.MultilabelConfusion, "_outcomes", lambda *a: visits.append(1) or visit(*a))
     for row in rows:
         rolling.update(row, row)
     assert len(visits) < 5 * len(rows)

@@ -249,8 +249,15 @@ def test_health_counts_labels_that_came_after_their_step_had_left(path):
         monitor.record_predictions([290, 291], [0, 0], at=NOON + 29 * DAY)
         assert monitor.snapshot().n == 7
         assert monitor.health() == {
-            "labelled": 111, "pending": 189, "timed_out": 0, "unmatched": 0, "too_old": 0,
-            "too_late": 81, "conflicting": 1, "refused": 0, "unwritten": 0,
+            "labelled": 111,
+            "pending": 189,
+            "timed_out": 0,
+            "unmatched": 0,
+            "too_old": 0,
+            "too_late": 81,
+            "conflicting": 1,
+            "refused": 0,
+            "unwritten": 0,
         }
 
 

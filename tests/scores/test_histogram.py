@@ -140,8 +140,9 @@ def test_both_back_ends_give_the_same_bits(require):
     for w in (None, weights("all", len(scores))):
         compiled, twin = bins.Bins(40), bins_twin.Bins(40)
         for each in (compiled, twin):
-            each.add_rows(scores, positive, w)
-        assert (compiled.sums, compiled.units, len(compiled)) == (twin.sums, twin.units, len(twin))
+            each.add_rows(scores, positive.view(np.uint8), w)
+        assert compiled.level == twin.level > 0 and (compiled.units, len(compiled)) == (twin.units, len(twin))
+        assert compiled.first_sums(bins_twin.SUMS) == twin.first_sums(bins_twin.SUMS)
 
 
 def test_a_long_stream_is_small_close_and_the_same_however_it_is_cut():

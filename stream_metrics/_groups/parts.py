@@ -1,0 +1,126 @@
+"""What a wrapper holds under its paths: counts in one flat store, or else a Rolling for each."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+from .._inputs.batch import Batch, Row
+from .._inputs.labels import Label, check_same_kind
+from .._kernels.backend import Guard, Routes, partition
+from .._state.accumulator import Given
+from .._state.commit import Steps, commit, removal
+from .._state.entries import Path
+from .._state.leaf import Leaf
+from .._state.mergeable import Checks
+from .._state.packing import Packer, Unpacker
+from .._state.store import SKIPPED, WEIGHTLESS, Moves, Store
+from .rolling import Rolling, check_kind
+
+
+class CountedParts:
+    def __init__(self, template: Leaf, guard: Guard) -> None:
+        self.template, self.store = template, Store(template._layout, guard, grouped=True)
+
+    def sizes(self) -> tuple[int, int]:
+        """The rows counted, and those skipped."""
+        return self.store.weighed_rows + self.store.tables[WEIGHTLESS].rows, self.store.tables[SKIPPED].rows
+
+    def rows_under(self, path: Path) -> int:
+        return self.store.rows_under(path)
+
+    def any_label(self) -> Label | None:
+        return self.template._label_among(self.store.sample())
+
+    def part(self, paths: Iterable[Path]) -> Any:
+        """A new accumulator with the counts under these paths, pooled."""
+        return self.template._part_of(self.store, paths)
+
+    def plan_row(self, path: Path, row: Row, sign: int, checks: Checks) -> Steps:
+        return self.template._plan_row_in(self.store, path, row, sign)
+
+    def plan_batch(self, batch: Batch, checks: Checks) -> Steps:
+        return self.template._plan_batch_in(self.store, batch)
+
+    def plan_take(self, other: Self, moves: Moves | None, checks: Checks) -> Steps:
+        return self.template._plan_delta(self.store, self.store.taken(other.store, moves), checks)
+
+    def put(self, path: Path, part: Any) -> None:
+        """For filling a new wrapper, whose parts need only agree on the kind of their labels."""
+        check_same_kind(part._any_label(), self.any_label())
+        commit(self.store.plan(self.store.taken(part._store, {(): path})))
+
+    def plan_drop(self, paths: Collection[Path] | None) -> Steps:
+        return self.store.plan_drop(paths)
+
+    def learn(self, routes: Routes, path: Path, row: Row, given: Given) -> None:
+        self.template._learn_in(self.store, path, routes, row, given)
+
+    def pack(self, packer: Packer) -> Any:
+        return self.store.pack(packer)
+
+    def unpack(self, packed: Any, unpacker: Unpacker) -> Iterable[Path]:
+        self.store.unpack(packed, unpacker)
+        return {path: None for cells in self.store.tables.values() for path in cells.sample(True, -1)}
+
+
+class RollingParts:
+    """The methods are those of CountedParts. A Rolling is never pooled, so each path has one source."""
+
+    def __init__(self, template: Rolling[Any], guard: Guard) -> None:
+        self.template, self.held = template, dict[Path, Rolling[Any]]()
+
+    def sizes(self) -> tuple[int, int]:
+        return sum(part.n for part in self.held.values()), sum(part.skipped for part in self.held.values())
+
+    def rows_under(self, path: Path) -> int:
+        return self.held[path]._rows if path in self.held else 0
+
+    def any_label(self) -> Label | None:
+        labels = (part._any_label() for part in self.held.values())
+        return next((label for label in labels if label is not None), None)
+
+    def part(self, paths: Iterable[Path]) -> Any:
+        (path,) = paths
+        return self.held[path].copy()
+
+    def plan_row(self, path: Path, row: Row, sign: int, checks: Checks) -> Steps:
+        part, leaf = self._part(path), self.template._leaf
+        if sign > 0 and (label := leaf._label_in(row)) is not None and part._any_label() is None:
+            check_same_kind(label, self.any_label())
+        return [*part._plan_row(row, sign, checks), partial(self.held.__setitem__, path, part)]
+
+    def plan_batch(self, batch: Batch, checks: Checks) -> Steps:
+        assert batch.paths is not None and batch.paths.values is not None
+        check_kind(self.template._leaf, batch, self.any_label())
+        order, ends = partition(batch.paths.codes, len(batch.paths.values))
+        steps: Steps = []
+        for path, start, end in zip(batch.paths.values, [0, *ends], ends, strict=False):
+            part, rows = self._part(path), replace(batch[order[start:end]], paths=None)
+            steps += *part._plan_batch(rows, checks), partial(self.held.__setitem__, path, part)
+        return steps
+
+    def plan_take(self, other: Self, moves: Moves | None, checks: Checks) -> Steps:
+        moves = {path: path for path in other.held} if moves is None else moves
+        return [partial(self.held.update, {to: other.held[path].copy() for path, to in moves.items()})]
+
+    def put(self, path: Path, part: Any) -> None:
+        if (label := part._any_label()) is not None:
+            check_same_kind(label, self.any_label())
+        self.held[path] = part
+
+    def plan_drop(self, paths: Collection[Path] | None) -> Steps:
+        return [removal(self.held, self.held if paths is None else paths)]
+
+    def learn(self, routes: Routes, path: Path, row: Row, given: Given) -> None: ...
+
+    def pack(self, packer: Packer) -> Any:
+        return [[path, part._counts()] for path, part in self.held.items()]
+
+    def unpack(self, packed: Any, unpacker: Unpacker) -> Iterable[Path]:
+        for path, counts in packed:
+            self.held.setdefault(tuple(path), self.template.empty())._restore(counts)
+        return self.held
+
+    def _part(self, path: Path) -> Rolling[Any]:
+        return self.held[path] if path in self.held else self.template.empty()

@@ -1,0 +1,225 @@
+"""Counts in named tables and histograms. In a wrapper, one store holds those of all the slices and steps."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inputs.labels import Label
+from .._inputs.tables import keys_of, split_key, table_of
+from .._inputs.weights import check_room
+from .._kernels.backend import Bins, Cells, Guard
+from .._kernels.coded import Coded
+from .._kernels.fixed_point import ONE, to_units
+from .._kernels.table import Table
+from .commit import Steps, removal
+from .entries import Count, Delta, Entry, Name, Path
+from .packing import Packer, Unpacker
+from .saved import State
+
+Labels = dict[str, dict[Label, None]]  # some of the labels in each column, in order
+Moves = Mapping[Path, Path]  # where the counts under each path go
+
+SKIPPED, WEIGHTLESS = "skipped", "weightless"
+# Enough labels for every rule on which go together: one tells text from numbers, and three are not binary.
+_SAMPLE = 3
+
+
+class Layout(NamedTuple):
+    """The tables and histograms of one kind of accumulator.
+
+    Attributes:
+        tables: For each table, the columns that the labels of its cells come from.
+        rows: The tables that between them hold each counted row once.
+        histograms: For each histogram, the most bins that it may have.
+        unweighed: The tables that keep no weights, as if each row weighed 1.
+    """
+
+    tables: Mapping[str, tuple[str, ...]]
+    rows: tuple[str, ...]
+    histograms: Mapping[str, int] = {}
+    unweighed: frozenset[str] = frozenset()
+
+    def with_uncounted(self) -> "Layout":
+        """With the two tables that every accumulator has, for rows without a label or without weight."""
+        tables = {**self.tables, SKIPPED: (), WEIGHTLESS: ()}
+        return self._replace(tables=tables, unweighed=self.unweighed | {SKIPPED, WEIGHTLESS})
+
+
+class Store:
+    """If it is `grouped`, each cell's key starts with its path. Methods that plan leave it as it is."""
+
+    __slots__ = ("grouped", "histograms", "layout", "tables")
+
+    def __init__(self, layout: Layout, guard: Guard, grouped: bool = False) -> None:
+        self.layout, self.grouped = layout, grouped
+        self.tables = {name: Cells(guard) for name in layout.tables}
+        self.histograms: dict[Path, dict[Name, Bins]] = {}
+
+    @property
+    def weighed_rows(self) -> int:
+        return sum([self.tables[name].rows for name in self.layout.rows])
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no histogram has joined any bins."""
+        return not any(bins.level for named in self.histograms.values() for bins in named.values())
+
+    def rows_under(self, path: Path) -> int:
+        """Every row taken there, whether or not it is counted."""
+        return sum(self.tables[name].rows_under(path) for name in (*self.layout.rows, SKIPPED, WEIGHTLESS))
+
+    def key(self, path: Path, labels: tuple[Label, ...]) -> tuple[Any, Any]:
+        return split_key((path, *labels) if self.grouped else labels)
+
+    def bins(self, name: Name, path: Path = ()) -> Bins:
+        """A histogram, made if need be: nothing tells an empty one from none."""
+        try:
+            return self.histograms[path][name]
+        except KeyError:
+            made = Bins(self.layout.histograms[name[0]])
+            return self.histograms.setdefault(path, {}).setdefault(name, made)
+
+    def labels(self, keys: Mapping[str, tuple[Collection[Any], Collection[Any]]]) -> Labels:
+        """The labels in these first parts and rests of each table's keys."""
+        found: Labels = {}
+        for name, (firsts, rests) in keys.items():
+            columns = self.layout.tables[name]
+            parts: list[Iterable[Any]] = [] if self.grouped else [firsts]
+            parts += [rests] if len(columns) == len(parts) + 1 else zip(*rests, strict=True)
+            for column, labels in zip(columns, parts, strict=False):
+                found.setdefault(column, {}).update(dict.fromkeys(labels))
+        return found
+
+    def sample(self, path: Path | None = None) -> Labels:
+        """A few of the labels held, everywhere or under one path."""
+        held = {name: cells for name, cells in self.tables.items() if cells.rows}
+        if path is not None:
+            return self.labels({name: ((), cells.table([path]).rests) for name, cells in held.items()})
+        return self.labels({n: (c.sample(True, _SAMPLE), c.sample(False, _SAMPLE)) for n, c in held.items()})
+
+    def new_cells(self, path: Path, entries: Iterable[Entry]) -> dict[str, Table]:
+        """Those of a row's cells that bring labels which their table does not hold yet."""
+        found: dict[str, list[tuple[Any, Any]]] = {}
+        for entry in entries:
+            if isinstance(entry, Count):
+                first, rest = self.key(path, entry.labels)
+                if not self.tables[entry.table].knows(() if self.grouped else (first,), (rest,)):
+                    found.setdefault(entry.table, []).append((first, rest))
+        return {name: Table.of_keys(keys) for name, keys in found.items()}
+
+    def holds(self, path: Path, entries: Iterable[Entry], weight: float) -> bool:
+        """Whether a row with these entries could be among those counted."""
+        units = to_units(weight)
+        for entry in entries:
+            if isinstance(entry, Count):
+                cell = self.tables[entry.table].cell(*self.key(path, entry.labels))
+                found = can_lose(*cell, ONE if entry.table in self.layout.unweighed else units)
+            elif found := entry.name in self.histograms.get(path, ()):
+                bins, side = self.bins(entry.name, path), (entry.score, entry.positive)
+                found = can_lose(*bins.cell(*side), units) and bins.sums_cover(*side, units)
+            if not found:
+                return False
+        return True
+
+    def plan_entries(self, path: Path, entries: Iterable[Entry], weight: float, sign: int) -> Steps:
+        """Add one row (sign 1) or take it back (-1)."""
+        steps: Steps = []
+        units, rows, unweighed = sign * to_units(weight), self.layout.rows, self.layout.unweighed
+        for entry in entries:
+            if isinstance(entry, Count):
+                amount = sign * ONE if entry.table in unweighed else units
+                if entry.table in rows:
+                    self._check_room(sign, amount)
+                steps.append(
+                    partial(self.tables[entry.table].add, *self.key(path, entry.labels), sign, amount)
+                )
+            else:
+                bins = self.bins(entry.name, path)
+                check_room(0, bins.units + units)
+                steps.append(partial(bins.add, entry.score, entry.positive, weight, sign))
+        return steps
+
+    def plan(self, delta: Delta) -> Steps:
+        totals = [delta.tables[name].totals() for name in self.layout.rows if name in delta.tables]
+        self._check_room(sum([rows for rows, _ in totals]), sum([units for _, units in totals]))
+        steps: Steps = [partial(self.tables[name].add_table, table) for name, table in delta.tables.items()]
+        if not (delta.scored or delta.histograms):
+            return steps
+        added: Counter[Bins] = Counter()
+        for path, name, scores, positive, weights in delta.scored:
+            bins = self.bins(name, path)
+            added[bins] += to_units(len(scores) if weights is None else float(weights.sum()) * (1 + 1e-12))
+            steps.append(partial(bins.add_rows, scores, positive, weights))
+        for path, name, theirs in delta.histograms:
+            bins = self.bins(name, path)
+            added[bins] += theirs.units
+            steps.append(partial(bins.absorb, theirs))
+        check_room(0, max(bins.units + units for bins, units in added.items()))
+        return steps
+
+    def plan_drop(self, paths: Collection[Path] | None = None) -> Steps:
+        """Take away the counts under these paths, or all."""
+        steps: Steps = [partial(cells.drop, paths) for cells in self.tables.values()]
+        return [*steps, self.histograms.clear if paths is None else removal(self.histograms, paths)]
+
+    def taken(self, other: "Store", moves: Moves | None = None) -> Delta:
+        """The counts of `other`, or those that `moves` names, as this store would hold them."""
+        delta = Delta()
+        for name, cells in other.tables.items():
+            if cells.rows and len((table := cells.table(moves if other.grouped else None)).rows):
+                width = len(self.layout.tables[name])
+                if self.grouped and not other.grouped and moves:
+                    paths = Coded(np.zeros(len(table.rows), bool), [moves[()]])
+                    table = table_of([paths, *keys_of(table, width)], table.rows, table.weight)
+                elif other.grouped and not self.grouped:
+                    table = table_of(keys_of(table, width + 1)[1:], table.rows, table.weight)
+                elif moves:
+                    table = table._replace(firsts=[moves[path] for path in table.firsts])
+                delta.tables[name] = table
+        for path in (other.histograms if moves is None else moves) if other.histograms else ():
+            to = path if moves is None else moves[path]
+            held = other.histograms.get(path, {}).items()
+            delta.histograms += [(to, name, bins) for name, bins in held if bins.rows]
+        return delta
+
+    def pack(self, packer: Packer) -> State:
+        put, narrowly = packer.put, packer.put_narrowly
+        tables, histograms = {}, []
+        for name, cells in self.tables.items():
+            if cells.rows:
+                t = cells.table()
+                tables[name] = [t.firsts, t.rests, *map(narrowly, (t.first, t.rest, t.rows)), put(t.weight)]
+        for path, named in self.histograms.items():
+            for key, bins in named.items():
+                if bins.rows:
+                    edges, rows, weight = bins.table()
+                    arrays = put(edges), narrowly(rows), put(weight), put(bins.sum_limbs())
+                    histograms.append([path, key, bins.level, *arrays])
+        return {"tables": tables, "histograms": histograms}
+
+    def unpack(self, packed: State, unpacker: Unpacker) -> None:
+        """Fill an empty store from `pack`."""
+        get = unpacker.get
+        for name, (firsts, rests, first, rest, rows, weight) in packed["tables"].items():
+            keys = _keys(firsts), get(first, np.int32), _keys(rests), get(rest, np.int32)
+            self.tables[name].add_table(Table(*keys, get(rows, np.int64), get(weight, np.uint64)))
+        for path, name, level, edges, rows, weight, sums in packed["histograms"]:
+            arrays = get(edges, float), get(rows, np.int64), get(weight, np.uint64), get(sums, np.uint64)
+            self.bins(tuple(name), tuple(path)).load(level, *arrays)
+
+    def _check_room(self, rows: int, units: int) -> None:
+        for name in self.layout.rows:
+            rows, units = rows + self.tables[name].rows, units + self.tables[name].units
+        check_room(rows, units)
+
+
+def can_lose(rows: int, units: int, lost_units: int) -> bool:
+    """Whether a cell can give up one row of this weight: its rows and its weight must run out together."""
+    return units == lost_units if rows == 1 else units > lost_units
+
+
+def _keys(saved: list[Any]) -> list[Any]:
+    return list(map(tuple, saved)) if isinstance(saved[0], list) else saved
