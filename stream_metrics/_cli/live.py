@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from .._logs.follow import Source
 from .._reporting.text import one_line, renderable
 from .checkpoint import Checkpoint
-from .states import halves
 from .terminal import note
 from .watch import Watch
 
 _POLL_SECONDS = 0.05
+_DRAWING_SHARE = 0.1  # of the time
 
 
 def follow(
@@ -31,16 +31,17 @@ def follow(
                 watch.take(lines, source)
             unsaved |= bool(lines) or source.marks != marks
             done = bool(signals) or (source.ended and once)
-            if done or time.monotonic() >= due:
-                for half in halves(watch.state) if now else ():
-                    half.advance()
+            # Not before the first lines are taken, or a mistyped column would be saved with the options.
+            if done or ((lines or source.is_idle) and time.monotonic() >= due):
+                if now:
+                    watch.advance()
                 if checkpoint and unsaved:
                     watch.save(checkpoint, source.marks)
                 for text in _news(watch) if unsaved else ():
                     if text not in said:
                         said.add(text)
                         note(text)
-                show()
+                show(done)
                 due, unsaved, watch.bad_lines_at_update = time.monotonic() + interval, False, watch.bad_lines
                 marks = source.marks.copy()
             if not lines and not done and source.is_idle:
@@ -53,17 +54,15 @@ def follow(
 
 def _news(watch: Watch) -> Iterator[str]:
     yield from watch.doubts()
-    if watch.fired and (alarm := watch.alarm_options):
-        limits = (f"{side} {alarm[side]}" for side in ("below", "above") if alarm[side] is not None)
-        yield f"ALARM: {alarm['metric']} is {' or '.join(limits)}."
+    yield from watch.guard.news() if watch.guard else ()
 
 
 @contextmanager
-def _display(watch: Watch) -> Iterator[Callable[[], None]]:
+def _display(watch: Watch) -> Iterator[Callable[[bool], None]]:
     """A table in place on a terminal; elsewhere, a line whenever it has changed."""
 
     def status() -> str:
-        alarm = [f"alarm={'FIRED' if watch.fired else 'quiet'}"] if watch.alarm_options else []
+        alarm = [f"alarm={'FIRED' if watch.fired else 'quiet'}"] if watch.guard else []
         return " ".join([f"bad_lines={watch.bad_lines}", *alarm])
 
     if sys.stdout.isatty():
@@ -71,14 +70,24 @@ def _display(watch: Watch) -> Iterator[Callable[[], None]]:
         from rich.live import Live
         from rich.text import Text
 
+        drawn, next_draw = None, 0.0
+
+        def draw(last: bool) -> None:
+            """The table needs every slice and step, so a large state is drawn less often."""
+            nonlocal drawn, next_draw
+            figures, started = (status(), one_line(watch.pooled())), time.monotonic()
+            if figures != drawn and (last or started >= next_draw):
+                live.update(Group(Text(status(), "bold"), renderable(watch.state)), refresh=True)
+                drawn, next_draw = figures, started + (time.monotonic() - started) / _DRAWING_SHARE
+
         with Live(auto_refresh=False) as live:
-            yield lambda: live.update(Group(Text(status(), "bold"), renderable(watch.state)), refresh=True)
+            yield draw
         return
     last = ""
 
-    def print_line() -> None:
+    def print_line(_: bool) -> None:
         nonlocal last
-        if (line := f"{one_line(watch.state)} {status()}") != last:
+        if (line := f"{one_line(watch.pooled())} {status()}") != last:
             print(last := line, flush=True)
 
     yield print_line
@@ -90,7 +99,8 @@ def serve(watch: Watch, host: str, port: int, model: str) -> None:
     from prometheus_client import CollectorRegistry, start_http_server  # isort: skip
 
     registry = CollectorRegistry()
-    alarm = {f"{model}-alarm": lambda: watch.alarm} if watch.alarm_options else {}
+    guard = watch.guard
+    alarm = {f"{model}-alarm": lambda: guard.alarm} if guard else {}
     registry.register(Collector({model: lambda: watch.state, **alarm}))
     try:
         server, _ = start_http_server(port, host, registry)

@@ -4,6 +4,8 @@ import codecs
 import json
 import os
 import re
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -11,8 +13,7 @@ from typing import Any
 import stream_metrics as sm
 
 from .._errors import quoted
-from .._inputs.labels import default_positive
-from .._logs.blocks import LONGEST_LINE, TOO_LONG, Lines, check_is_text, find_layout, plain_line_ends
+from .._logs.blocks import LONGEST_LINE, TOO_LONG, Lines, check_is_text, decoder, find_layout, plain_line_ends
 from .._logs.follow import Source
 from .._logs.json_lines import JsonLines
 from .._logs.layouts import Csv, count_lines
@@ -23,9 +24,10 @@ from .._logs.spelling import folded
 from .._state.saved import whole
 from .checkpoint import Checkpoint
 from .counter import LogCounter
+from .guard import Guard
 from .models import Taken
 from .states import halves, has_text_labels, labels_in
-from .terminal import note
+from .terminal import explained, note
 
 _BAD_LINES_SHOWN = 20  # Between two updates.
 _TITLE = re.compile(rb"\s*+[^,;\t|{\n]*+\s*+")  # One line of one cell, which may come before the header does.
@@ -38,20 +40,20 @@ class Watch(LogCounter):
         super().__init__(settings)
         if "\n".encode(settings.encoding or "utf-8").removeprefix(codecs.BOM_UTF8) != b"\n":
             raise ValueError(f"watch cannot follow {settings.encoding}; pipe it through iconv to make UTF-8.")
-        if alarm and (settings.weight or not settings.pred):
-            raise ValueError("--alarm needs --pred, and rows without --weight.")
-        self.name, self.alarm_options = name, alarm
-        self.alarm: Any = sm.Alarm(**alarm) if alarm else None
+        self.name, self.guard = name, Guard(alarm, settings) if alarm else None
         self.options = json.loads(
             json.dumps(settings.saved() | {"alarm": alarm, "log": os.path.basename(name)})
         )
         self.layout: Csv | JsonLines | None = None
         self.line, self.bad_lines, self.bad_lines_at_update = 1, 0, 0
-        self._unheard: list[tuple[Any, Any]] = []
+        # What the state has gained since it was saved, and its slices and steps pooled. None: not known.
+        self._added: Any = None
+        self._pooled: Any = None
+        self._tracked = self.state
 
     @property
     def fired(self) -> bool:
-        return self.alarm is not None and self.alarm.fired
+        return self.guard is not None and self.guard.alarm.fired
 
     def refuse(self, message: str) -> None:
         self.bad_lines += 1
@@ -64,10 +66,33 @@ class Watch(LogCounter):
             return False
         return bool(2 * rows.repeats[rows.with_text()].sum() > rows.repeats[~rows.skipped].sum())
 
+    def apply(self, add: Callable[[Any], None]) -> None:
+        """New rows are counted apart, so that saving and showing need not go through the whole state."""
+        if self.state is not self._tracked:  # The first rows have settled what the labels are.
+            self._tracked, self._added, self._pooled = self.state, None, None
+        add(fresh := self.state.empty())
+        self.state.merge(fresh)
+        if self._added is not None:
+            self._added._absorb(fresh)
+        if self._pooled is not None:
+            self._pooled._absorb(_pooled(fresh))
+
     def counted(self, taken: Taken) -> None:
-        if self.alarm is not None and not self.fired:
-            truth, pred, _ = self.model.answers(taken)
-            self._unheard += zip(truth.tolist(), pred.tolist(), strict=True)
+        if self.guard:
+            self.guard.hear(*self.model.answers(taken))
+
+    def advance(self) -> None:
+        """End the window at the clock."""
+        moment = time.time()
+        for state in (self.state, self._added):
+            for half in () if state is None else halves(state):
+                half.advance(moment)
+
+    def pooled(self) -> Any:
+        """The state without its slices and steps. It is pooled anew only when rows have left the window."""
+        if self._pooled is None or _tallies(self._pooled) != _tallies(self.state):
+            self._pooled = _pooled(self.state)
+        return self._pooled
 
     def take(self, data: bytes, source: Source) -> None:
         """Count the lines that `source` has just given. Each file has its own header and line numbers."""
@@ -79,7 +104,7 @@ class Watch(LogCounter):
         try:
             self._take(data, source.starts_file)
         except ValueError as error:
-            raise ValueError(f"{self.name}: {error}") from None
+            raise ValueError(f"{self.name}: {explained(error)}") from None
         mark.line, mark.header = self.line, self._header
 
     @property
@@ -89,25 +114,25 @@ class Watch(LogCounter):
     def _take(self, data: bytes, starts_file: bool) -> None:
         if starts_file:
             check_is_text(data)
-            data, self.line = data.removeprefix(codecs.BOM_UTF8), 1
+            self.line = 1
         if len(data) > LONGEST_LINE and not data.endswith(b"\n"):
             self.refuse(f"{self.name}, line {self.line}: {TOO_LONG}")
             self.line += 1
             return
-        if self.settings.encoding:
-            data = data.decode(self.settings.encoding, "surrogateescape").encode(errors="surrogatepass")
+        data = decoder(self.settings)(data, final=True)
         data = plain_line_ends(data if data.endswith((b"\n", b"\r")) else data + b"\n")
         done = self._find_layout(data, starts_file)
         self.line += count_lines(data[:done])
         self._count_under_headers(data[done:], starts_file and not done)
-        self._tell_alarm()
+        if self.guard:
+            self.guard.weigh(halves(self.state)[0]._leaf._pos_label)
 
     def _find_layout(self, data: bytes, starts_file: bool) -> int:
         """Returns where the rows start."""
-        end = 0
+        end, may_be_title = 0, self.line < 9 and not (self.settings.delimiter or self.settings.no_header)
         if isinstance(self.layout, JsonLines) and self.layout.guessed:
             self.layout = JsonLines.find(data, self.settings, lambda _: None)
-        elif self.layout is None and not self.settings.delimiter and _TITLE.fullmatch(data) and self.line < 9:
+        elif self.layout is None and may_be_title and _TITLE.fullmatch(data):
             if data.strip():
                 note(f"{self.name}: left out {quoted(data.decode(errors='replace').strip())}, as no header.")
             end = len(data)
@@ -138,19 +163,8 @@ class Watch(LogCounter):
         if self.layout is not None and data:
             block = Lines(self.name, self.layout, data, self.line)
             # An alarm needs the rows in order.
-            self.count(block, None if self.alarm_options else block.grouped)
+            self.count(block, None if self.guard else block.grouped)
         self.line += count_lines(data)
-
-    def _tell_alarm(self) -> None:
-        """Row by row, since the alarm ignores the order within a batch."""
-        pairs, self._unheard = self._unheard, []
-        if pairs and self.alarm_options and not self.alarm._labels:
-            # Settled with the first rows, so that a stray third label later leaves the alarm as it is.
-            if (positive := halves(self.state)[0]._leaf._pos_label) is None:
-                positive = default_positive({truth for truth, _ in pairs})
-            self.alarm = sm.Alarm(**self.alarm_options, pos_label=positive)
-        for truth, pred in pairs:
-            self.alarm.update(truth, pred)
 
     def save(self, checkpoint: Checkpoint, marks: list[Mark]) -> None:
         layout = self.layout
@@ -163,9 +177,10 @@ class Watch(LogCounter):
             "keys": layout.pointers if isinstance(layout, JsonLines) else None,
             "keys_guessed": isinstance(layout, JsonLines) and layout.guessed,
             "bad_lines": self.bad_lines,
-            "alarm": None if self.alarm is None else self.alarm.to_dict(),
+            "alarm": self.guard and self.guard.alarm.to_dict(),
         }
-        checkpoint.write(saved, self.state, None)
+        checkpoint.write(saved, self.state, self._added if self.state is self._tracked else None)
+        self._added = self.state.empty()
 
     def resume(self, checkpoint: Checkpoint) -> list[Mark]:
         if not os.path.exists(path := checkpoint.path):
@@ -173,29 +188,37 @@ class Watch(LogCounter):
         saved = checkpoint.read()
         try:
             before = saved["options"]
-            changed = [name for name, value in self.options.items() if before.get(name, value) != value]
+            changed = [name for name in self.options | before if before.get(name) != self.options.get(name)]
             if set(changed) <= {"alarm"}:
                 self._restore(saved, same_alarm=not changed)
                 return _marks_in(saved, path)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged ({error}). Restore it, or name a new checkpoint.") from None
         name = next(name for name in changed if name != "alarm")
-        option = "the log" if name == "log" else f"--{name.replace('_', '-')}"
-        raise ValueError(
-            f"{path} was made with {option} {quoted(before[name])}. Give the same, or name a new checkpoint."
-        )
+        option = {"log": "the log", "classes": "--class"}.get(name, f"--{name.replace('_', '-')}")
+        made = f"with {option} {quoted(before[name])}" if name in before else f"without {option}"
+        raise ValueError(f"{path} was made {made}. Give the same, or name a new checkpoint.")
 
     def _restore(self, saved: dict[str, Any], same_alarm: bool) -> None:
         self.state, self.bad_lines = saved["state"], whole(saved["bad_lines"])
-        self.bad_lines_at_update = self.bad_lines
+        self.bad_lines_at_update, self._tracked, self._added = self.bad_lines, self.state, self.state.empty()
         self.as_text |= has_text_labels(self.state)
         if saved["header"] is not None:
             self.layout = Csv(saved["header"].encode(errors="surrogateescape"), self.settings)
         elif saved["keys"] is not None:
             pointers = {role: saved["keys"][role] for role in self.settings.columns}
             self.layout = JsonLines(pointers, self.settings, saved["keys_guessed"])
-        if same_alarm and saved["alarm"]:
-            self.alarm = sm.from_dict(saved["alarm"])
+        if same_alarm and self.guard:
+            self.guard.alarm = sm.from_dict(saved["alarm"])
+
+
+def _pooled(state: Any) -> Any:
+    leaves = [half._pooled() for half in halves(state)]
+    return sm.Evaluation(*leaves) if len(leaves) == 2 else leaves[0]
+
+
+def _tallies(state: Any) -> list[tuple[int, int]]:
+    return [(half.n, half.skipped) for half in halves(state)]
 
 
 def _marks_in(saved: dict[str, Any], path: str) -> list[Mark]:

@@ -1,5 +1,6 @@
 """`watch`, against real files, pipes and processes."""
 
+import gzip
 import json
 import os
 import random
@@ -15,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import stream_metrics as sm
-from stream_metrics._cli import watch
+from stream_metrics._cli import checkpoint, watch
 from stream_metrics._logs import follow
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -28,8 +29,8 @@ def append(text, name="log.csv"):
 
 
 def saved():
-    checkpoint = json.loads(Path("saved.json").read_text())
-    return sm.from_dict(checkpoint["state"]), checkpoint["bad_lines"]
+    fields = checkpoint.Checkpoint("saved.json").read()
+    return fields["state"], fields["bad_lines"]
 
 
 def wait_for(rows):
@@ -99,6 +100,11 @@ def test_a_log_that_was_empty_is_followed_through_rotation(once):
     append("y,p\n1,0\n")
     once()
     assert saved()[0].n == 3
+
+
+def test_a_mistyped_column_leaves_no_checkpoint(once):
+    append("y,q\n1,1\n")
+    assert "no column 'p'" in once(code=2).err and not os.path.exists("saved.json")
 
 
 def test_a_checkpoint_belongs_to_one_log(once):
@@ -286,3 +292,96 @@ def test_a_newer_or_damaged_checkpoint_is_refused(once, change):
     once()
     Path("saved.json").write_text(json.dumps(json.loads(Path("saved.json").read_text()) | change))
     assert "saved.json" in once(code=2).err
+
+
+def test_a_version_1_checkpoint_leaves_out_the_files_that_were_rotated_before_it(once):
+    append("y,p,c\n1,1,FR\n" * 3, "log.csv.2")
+    shutil.copy(FIXTURES / "watch_checkpoint_v1.json", "saved.json")
+    append("0,1,FR\n", "log.csv.2")
+    append(gzip.compress(b"y,p,c\n1,1,FR\n1,0,DE\nbad\n0,0,FR\n"), "log.csv.1.gz")
+    append("y,p,c\n0,0,DE\n")
+    assert "log.csv.2 is named like a rotated log" in once("--by c --alarm recall --below 0.8").err
+    assert saved()[0].total().counts() == sm.ConfusionMatrix.from_counts(tp=1, fn=1, fp=0, tn=2).counts()
+
+
+def test_a_late_line_is_read_under_its_own_file_s_header(once):
+    append("y,p\n1,1\n")
+    once()
+    os.rename("log.csv", "log.csv.1")
+    append("p,y\n1,1\n")
+    once()
+    append("2,3\nbad\n", "log.csv.1")
+    append("5,4\n")
+    assert "log.csv.1, line 4" in once().err
+    assert (saved()[0][2, 3], saved()[0][4, 5], saved()[0].n) == (1, 1, 4)
+
+
+def test_a_log_that_is_not_there_is_an_error_unless_it_was_rotated(once):
+    assert "log.csv: No such file" in once(code=2).err
+    append("y,p\n1,1\n")
+    once()
+    append("0,0\n")
+    os.rename("log.csv", "log.csv.1")
+    assert "rows=2" in once().out
+
+
+@pytest.mark.parametrize(
+    "options, log",
+    [
+        ("--true y --score s --threshold 0.5", "y,s\n1,0.9\n1,0.2\n0,0.5\n0,0.1\n"),
+        ("--true y --score p_dog --score p_cat", "y,p_dog,p_cat\ncat,.2,.8\ndog,.4,.6\ndog,.9,.1\n"),
+        ("--true y --pred p --multilabel --label-separator |", "y,p\na|b,a\nb,\n,a|b\n"),
+        ("--true ya --true yb --pred pa --pred pb --multilabel", "ya,yb,pa,pb\n1,0,1,1\n0,1,0,0\n"),
+        ("--true y --pred p --unanswered wrong", "y,p\n1,1\n1,\n0,NA\n0,0\n"),
+        ("--true y --pred p --class a --class b", "y,p\na,a\nb,maybe\nb,b\n"),
+        ("--true y --pred p --ignore-label -100", "y,p\n-100,1\n1,1\n0,1\n"),
+        ("--true @2 --pred @1 --no-header", "1,0\n1,1\n0,0\n"),
+        (
+            "--true y --pred p --time t --every 1mo --tz Asia/Tokyo",
+            "y,p,t\n1,1,2024-01-31T20:00Z\n0,1,2024-01-05\n",
+        ),
+        ("--true y --pred p --encoding cp1252", "y,p\nné,né\nné,mort\n"),
+    ],
+)
+def test_each_kind_of_log_counts_as_in_report_when_it_comes_line_by_line(run, report, options, log):
+    log = log.encode("cp1252")
+    expected = report(log, options, name="whole.csv").state
+    for line in log.splitlines(keepends=True):
+        append(line)
+        done = run(f"watch log.csv {options} --once --checkpoint saved.json")
+        assert done.code == 0, done.err
+    assert saved() == (expected, 0)
+
+
+def test_a_checkpoint_keeps_the_options_that_are_saved_only_when_used(once):
+    append("y,p\n1,1\n")
+    once()
+    assert "made without --ignore-label" in once("--ignore-label 7", code=2).err
+    os.remove("saved.json")
+    once("--ignore-label 7")
+    assert "made with --ignore-label ['7']" in once(code=2).err
+
+
+def test_an_alarm_by_slice_names_each_slice_that_fires(once):
+    append("y,p,c\n" + "1,1,FR\n" * 2000 + "1,1,DE\n1,0,DE\n" * 50)
+    options = "--alarm recall --below 0.9"
+    said = once(options := f"{options} --alarm-by c", code=3).err
+    assert re.findall("ALARM.*", said) == ["ALARM: recall is below 0.9 where c is DE."]
+    assert saved()[0].total().recall() > 0.97
+    append("1,0,IT\n" * 50)
+    assert re.findall(r"where c is (\w+)", once(options, code=3).err) == ["DE", "IT"]
+
+
+def test_an_alarm_by_slice_is_exported_by_slice():
+    with watching("--port 0 --by d --by c --alarm recall --below 0.9 --alarm-by c", log="-") as process:
+        address = re.search(r"http://127\.0\.0\.1:\S+", process.stderr.readline())[0]
+        print("y,p,c,d\n1,1,FR,x\n" + "1,0,DE,x\n" * 50, file=process.stdin, flush=True)
+        wait_for(51)
+        page = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address).read().decode()
+    assert re.findall(r'alarm_fired\{.*\bc="(\w+)".* (\d)\.0\n', page) == [("DE", "1"), ("FR", "0")]
+
+
+@pytest.mark.parametrize("metric", ["recall", "accuracy"])
+def test_an_alarm_takes_no_answer_for_a_miss(once, metric):
+    append("y,p\n1,1\n0,0\n" + "1,\n" * 50)
+    once(f"--alarm {metric} --below 0.9 --unanswered wrong", code=3)
