@@ -16,11 +16,15 @@ groups:
         labels:
           severity: page
         annotations:
-          summary: "The alarm {{ $labels.model }} has fired."
+          summary: "An alarm of {{ $labels.model }} has fired."
+          description: "A monitor's alarm fires for each slice apart; this alert's labels say which alarm and which slice."
 
       # A plain limit has no such bound; asking for enough positives keeps small slices quiet.
+      # Where a model has a positive class, the other classes are left alone.
       - alert: ModelRecallLow
-        expr: model:stream_metrics_recall:pooled < 0.8 and model:stream_metrics_positives:sum >= 200
+        expr: |
+          (model:stream_metrics_recall:pooled < 0.8 and model:stream_metrics_positives:sum >= 200)
+            unless on (model, class) stream_metrics_positive_class == 0
         for: 15m
         labels:
           severity: ticket
@@ -53,3 +57,14 @@ groups:
           severity: ticket
         annotations:
           summary: "Over a fifth of the predictions of {{ $labels.model }} get no label."
+
+      # Such labels count as labelled, yet no metric rests on them.
+      - alert: ModelLabelsTooLate
+        expr: |
+          delta(stream_metrics_coverage{state="too_late"}[1d])
+            > ignoring (state) 0.2 * delta(stream_metrics_coverage{state="labelled"}[1d])
+        for: 1h
+        labels:
+          severity: ticket
+        annotations:
+          summary: "Over a fifth of the labels of {{ $labels.model }} come after the window has moved on; lengthen its span."

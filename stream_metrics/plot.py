@@ -3,22 +3,24 @@
 Each takes any accumulator that has what it draws, and pools the slices and steps that it does not show.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ._counters.evaluation import Evaluation
 from ._counters.matrix_metrics import read_prices
 from ._errors import quoted, warn
 from ._extras import needs_extra
 from ._inputs.weights import as_size
-from ._reporting import charts, sections
+from ._reporting import charts, places
+from ._reporting.change import Change, of_models
 from ._reporting.grid import grid
-from ._reporting.reading import about, warnings_as
-from ._reporting.safe import amount, counted, shown
-from ._reporting.summary import Summary
+from ._reporting.reading import warnings_as
+from ._reporting.safe import amount, counted, printable, shown
+from ._reporting.summary import Group, Summary
+from ._state.about import DIFFERENCE, about
 from ._state.accumulator import Accumulator
 
 with needs_extra("plot"):
@@ -30,6 +32,7 @@ __all__ = [
     "calibration_curve",
     "confusion_matrix",
     "cost",
+    "differences",
     "over_time",
     "pr_curve",
     "roc_curve",
@@ -37,7 +40,7 @@ __all__ = [
     "thresholds",
 ]
 
-_State = Accumulator | Evaluation
+_KINDS_WITH = {"cells": "ConfusionMatrix", "curves": "ScoreHistogram", "models": "Comparison"}
 _SHARES = {
     "true": "Share of the true class",
     "pred": "Share of the predicted class",
@@ -47,7 +50,7 @@ _MOST_WRITTEN = 25  # Past so many classes, a number does not fit its cell.
 
 
 def confusion_matrix(
-    state: _State,
+    state: Accumulator,
     *,
     normalize: Literal["true", "pred", "all"] | None = None,
     max_classes: int = 20,
@@ -59,7 +62,7 @@ def confusion_matrix(
     """
     if normalize is not None and normalize not in _SHARES:
         raise ValueError(f'normalize is {quoted(normalize)}; give "true", "pred", "all" or None.')
-    cells = grid(_summary(state, "ConfusionMatrix"), as_size(max_classes, "max_classes"))
+    cells = grid(_summary(state, "cells"), as_size(max_classes, "max_classes"))
     values = np.array(cells.shares[normalize] if normalize else cells.counts, float)
     size = len(cells.rows)
     side = min(4.2 + size / 5, 9) + max(map(len, cells.rows)) / 14
@@ -84,37 +87,40 @@ def confusion_matrix(
     return ax
 
 
-def roc_curve(state: _State, *, label: str | None = None, ax: Axes | None = None) -> Axes:
+def roc_curve(state: Accumulator, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """Recall against the false positive rate. To compare models, give each a `label` and the same `ax`."""
-    return _draw(charts.roc(_summary(state, "ScoreHistogram")), ax, label)
+    return _draw(charts.roc(_summary(state, "curves")), ax, label)
 
 
-def pr_curve(state: _State, *, label: str | None = None, ax: Axes | None = None) -> Axes:
+def pr_curve(state: Accumulator, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """Precision against recall."""
-    return _draw(charts.precision_recall(_summary(state, "ScoreHistogram")), ax, label)
+    return _draw(charts.precision_recall(_summary(state, "curves")), ax, label)
 
 
-def calibration_curve(state: _State, *, label: str | None = None, ax: Axes | None = None) -> Axes:
+def calibration_curve(state: Accumulator, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """How often each predicted probability came true."""
-    return _draw(charts.calibration(_summary(state, "ScoreHistogram")), ax, label)
+    return _draw(charts.calibration(_summary(state, "curves")), ax, label)
 
 
 def thresholds(
-    state: _State, metrics: str | Iterable[str] = ("precision", "recall", "f1"), *, ax: Axes | None = None
+    state: Accumulator,
+    metrics: str | Iterable[str] = ("precision", "recall", "f1"),
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
     """Metrics of ``score >= threshold``, against the threshold."""
     names = [metrics] if isinstance(metrics, str) else metrics
-    return _draw(charts.thresholds(_summary(state, "ScoreHistogram"), names), ax)
+    return _draw(charts.thresholds(_summary(state, "curves"), names), ax)
 
 
-def cost(state: _State, *, fp: float, fn: float, ax: Axes | None = None) -> Axes:
+def cost(state: Accumulator, *, fp: float, fn: float, ax: Axes | None = None) -> Axes:
     """The mean cost of a row against the threshold, with the cheapest marked."""
     prices = read_prices(tp=0, fp=fp, fn=fn, tn=0)
-    return _draw(charts.cost(_summary(state, "ScoreHistogram", costs=(prices.fp, prices.fn))), ax)
+    return _draw(charts.cost(_summary(state, "curves", costs=(prices.fp, prices.fn))), ax)
 
 
 def over_time(
-    state: _State,
+    state: Accumulator,
     metric: str | None = None,
     *,
     by_slice: bool = False,
@@ -126,16 +132,12 @@ def over_time(
     if not summary.timed:
         raise TypeError("Nothing here keeps time; count the rows in a TimeWindow.")
     name = _metric(summary, metric)
-    series = (
-        charts.steps_by_slice(summary, _ranked(summary, name))
-        if by_slice
-        else {"": sections.time_steps(summary)}
-    )
+    series = charts.steps_by_slice(summary, _ranked(summary, name)) if by_slice else {"": summary.steps}
     return _draw(charts.over_time(summary, name, series), ax)
 
 
 def slices(
-    state: _State,
+    state: Accumulator,
     metric: str | None = None,
     *,
     max_slices: int = 20,
@@ -148,44 +150,83 @@ def slices(
     ranked = _ranked(summary, name)
     groups = ranked[: as_size(max_slices, "max_slices")]
     with warnings_as([]):
-        value, low, high = np.array([group.reading.estimate(name) for group in groups]).T
-    names = [_literal(f"{group.name} ({counted(group.reading.leaf.n, 'row')})") for group in groups]
-    ax, places = _axes(ax, 6 + max(map(len, names)) / 12, 1.6 + 0.3 * len(groups)), range(len(groups))
-    ax.hlines(places, low, high, color=charts.COLOURS[0], linewidth=5, alpha=0.35)
-    ax.plot(value, places, "o", color=charts.COLOURS[0])
-    ax.axvline(summary.whole.value(name), color="grey", linestyle="--", linewidth=1)
-    ax.set_yticks(places, names)
-    for place in np.flatnonzero(~np.isfinite(value)):
-        where = {"transform": ax.get_yaxis_transform(), "va": "center"}
-        ax.text(0.02, place, "infinite" if value[place] > 0 else "undefined", color="grey", **where)  # type: ignore[arg-type]
+        marks = [group.reading.with_ends(name) for group in groups]
+        whole = summary.whole.value(name)
+    names = [f"{group.name} ({counted(group.reading.leaf.n, 'row')})" for group in groups]
     title = f"By {', '.join(map(shown, summary.slice_names))}"
     title += f", the worst {len(groups)} of {len(ranked):,}" if len(ranked) > len(groups) else ", worst first"
-    x_label = f"{about(name).title}{'' if np.isnan(low).all() else ', with 95% interval'}; dashed: all rows"
-    ax.set(title=_literal(title), xlabel=x_label, ylim=(len(groups) - 0.5, -0.5))
+    return _dots(ax, names, marks, title, printable(about(name).title), (whole, "all rows"))
+
+
+def differences(
+    state: Accumulator,
+    after: Accumulator | None = None,
+    *,
+    metrics: str | Iterable[str] | None = None,
+    pos_label: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Differences with their intervals: between a Comparison's models, or from `state` to `after`."""
+    if after is None:
+        contrast = of_models(_summary(state, "models", pos_label=pos_label))
+        assert contrast
+    else:
+        contrast = Change(state, after, pos_label=pos_label).contrast
+    names = contrast.main if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
+    titles = [about(name).title + ", lower is better" * (not about(name).bigger_is_better) for name in names]
+    title = "{1} minus {0}".format(*map(shown, contrast.names))
+    return _dots(ax, titles, [contrast[name] for name in names], title, "Difference", (0, "no difference"))
+
+
+def _dots(
+    ax: Axes | None,
+    names: list[str],
+    marks: Sequence[tuple[float, float, float]],
+    title: str,
+    x_label: str,
+    guide: tuple[float, str],
+) -> Axes:
+    """A row for each name, with its value and its interval."""
+    value, low, high = np.array(marks).T
+    ax, rows = _axes(ax, 6 + max(map(len, names)) / 12, 1.6 + 0.3 * len(names)), range(len(names))
+    ax.hlines(rows, low, high, color=charts.COLOURS[0], linewidth=5, alpha=0.35)
+    ax.plot(value, rows, "o", color=charts.COLOURS[0])
+    ax.axvline(guide[0], color="grey", linestyle="--", linewidth=1)
+    ax.set_yticks(rows, list(map(_literal, names)))
+    for row in np.flatnonzero(~np.isfinite(value)):
+        where = {"transform": ax.get_yaxis_transform(), "va": "center"}
+        ax.text(0.02, row, "infinite" if value[row] > 0 else "undefined", color="grey", **where)  # type: ignore[arg-type]
+    x_label += f"{'' if np.isnan(low).all() else ', with 95% interval'}; dashed: {guide[1]}"
+    ax.set(title=_literal(title), xlabel=_literal(x_label), ylim=(len(names) - 0.5, -0.5))
     return _tidy(ax)
 
 
-def _summary(state: _State, kind: str | None = None, **options: Any) -> Summary:
+def _summary(state: Accumulator, part: str | None = None, **options: Any) -> Summary:
     summary = Summary(state, **options, strict=False)
     for note in summary.notes:
         warn(note)
-    if kind and not summary.whole.has(kind):
-        raise TypeError(f"This plot needs a {kind}, bare or wrapped, and {quoted(state)} has none.")
+    if part and not getattr(summary.whole, part):
+        raise TypeError(
+            f"This plot needs a {_KINDS_WITH[part]}, bare or wrapped, and {quoted(state)} has none."
+        )
     if not summary.whole.leaf._weighed_rows:
         raise ValueError("There is nothing to draw; count some rows first.")
     return summary
 
 
 def _metric(summary: Summary, given: str | None) -> str:
-    name = given or summary.whole.headline()[0]
+    if not (given or summary.headline):
+        raise ValueError("These rows have no metric to draw; name the positive class with pos_label=.")
+    name = given or summary.headline[0]
+    name = f"{DIFFERENCE}.{name}" if summary.whole.models and "." not in name else name
     summary.whole.value(name)  # Refuses an unknown name, and a binary metric without a positive label.
     return name
 
 
-def _ranked(summary: Summary, name: str) -> list[Any]:
+def _ranked(summary: Summary, name: str) -> list[Group]:
     if not summary.slice_names:
         raise TypeError("Nothing here is sliced; count the rows in a Sliced.")
-    return sections.ranked_slices(summary, name)
+    return places.ranked_slices(summary, name)
 
 
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
@@ -213,11 +254,12 @@ def _draw(chart: charts.Chart, ax: Axes | None, label: str | None = None) -> Axe
             room = (ends[1] - ends[0]) / 50
             set_limits(ends[0] - room, ends[1] + room)
     if chart.is_timed:
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(UTC, maxticks=9))  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, UTC))  # type: ignore[no-untyped-call]
+        zone = UTC if chart.zone == "UTC" else ZoneInfo(chart.zone)
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone, maxticks=9))  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
     if ax.get_legend_handles_labels()[0]:
         ax.legend(loc="best", fontsize="small", edgecolor="none")
-    ax.set(title=_literal(chart.title), xlabel=chart.x_label, ylabel=chart.y_label)
+    ax.set(title=_literal(chart.title), xlabel=chart.x_label, ylabel=_literal(chart.y_label))
     return _tidy(ax)
 
 

@@ -1,51 +1,27 @@
 """Counts and metrics for Prometheus to scrape."""
 
 import logging
-import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
-from inspect import signature
 from typing import Any
 
-from ._counters.class_metrics import ClassMetrics
-from ._counters.evaluation import Evaluation
-from ._errors import quoted
-from ._extras import needs_extra
-from ._formulas.metric import METRICS, split_name
-from ._groups.window import TimeWindow
-from ._inputs.labels import Label, default_positive
-from ._inputs.times import SECOND, now, to_micros
-from ._kernels.fixed_point import from_units
+from prometheus_client import Metric, registry
+
+from ._errors import listed, quoted, warn
+from ._formulas.metric import split_name
+from ._inputs.times import now
 from ._monitoring.alarm import Alarm
-from ._monitoring.monitor import Monitor
-from ._monitoring.shape import layers
+from ._monitoring.monitor import Monitor, Reading
+from ._reporting import series
+from ._reporting.series import Sample
 from ._state.accumulator import Accumulator
 from ._state.leaf import Leaf
+from ._state.readings import offers
 from ._state.saved import _KINDS
-
-with needs_extra("prometheus"):
-    from prometheus_client import Metric, registry
 
 __all__ = ["Collector"]
 
-_Source = Accumulator | Evaluation | Monitor[Any] | Alarm
-_Labels = dict[str, str]
-_Sample = tuple[str, _Labels, float]
-
-_MOST_SERIES = 500_000  # for one model
-_CELLS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
-_COUNTS = {
-    "rows": "Rows counted.",
-    "skipped_rows": "Rows left out for a missing label.",
-    **{cell: f"The {cell.replace('_', ' ')} of a class against the rest, by weight." for cell in _CELLS},
-}
-_HELP = _COUNTS | {
-    "up": "1 if the model's source could be read, 0 if that failed.",
-    "alarm_fired": "1 if the alarm has fired.",
-    "newest_step_end_timestamp_seconds": "When the window's newest step with rows ends; 0 if it has none.",
-    "coverage": "A Monitor's predictions and labels, by what became of them.",
-}
+_Source = Accumulator | Monitor[Any] | Reading | Alarm
+_TARGET_LABELS = ("job", "instance")
 
 
 class Collector(registry.Collector):
@@ -82,168 +58,107 @@ class Collector(registry.Collector):
         self._sources, self._cumulative, self._as_of_now = dict(sources), cumulative, as_of_now
         metrics = [metrics] if isinstance(metrics, str) else metrics
         self._metrics = None if metrics is None else dict.fromkeys(map(_checked_name, metrics))
-        for source in self._sources.values():
+        self._said: set[str] = set()
+        for model, source in self._sources.items():
             if not callable(source):
-                self._check(source)
+                self._check(model, source)
+
+    def describe(self) -> Iterable[Metric]:
+        """Every name that a scrape may give, by which a registry answers ``?name[]=``."""
+        metrics = self._metrics or [name for kind in _leaf_kinds() for name in kind._metric_names]
+        return [self._family(name) for name in dict.fromkeys([*series.HELP, *metrics])]
 
     def collect(self) -> Iterable[Metric]:
         """What prometheus_client calls at each scrape."""
         families: dict[str, Metric] = {}
         for model, source in self._sources.items():
             try:
-                samples = [("up", {}, 1), *self._read(source() if callable(source) else source)]
+                samples = [("up", {}, 1), *self._read(model, source() if callable(source) else source)]
             except Exception:
                 logging.getLogger("stream_metrics").exception("Cannot export the model %r.", model)
                 samples = [("up", {}, 0)]
             for name, labels, value in samples:
-                is_counter = self._cumulative and name in _COUNTS
-                if name not in families:
-                    kind = "counter" if is_counter else "gauge"
-                    families[name] = Metric(f"stream_metrics_{name}", _help(name), kind)
-                series = families[name].name + ("_total" if is_counter else "")
-                families[name].add_sample(series, {"model": _text(model), **labels}, value)
+                family = families.get(name) or families.setdefault(name, self._family(name))
+                full_name = family.name + "_total" * (family.type == "counter")
+                family.add_sample(full_name, {"model": series.text(model), **labels}, value)
         return families.values()
 
-    def _check(self, source: object) -> None:
-        for accumulator in _accumulators(source):
-            _label_names(accumulator._slice_names)
-            if self._cumulative and any(
-                layer._settings().get(limit) for layer in layers(accumulator) for limit in ("span", "size")
-            ):
-                raise ValueError(
-                    "Counts fall as rows leave a window, and Prometheus would take each fall for a restart; "
-                    "drop cumulative=True."
+    def _family(self, name: str) -> Metric:
+        kind = "counter" if self._cumulative and name in series.COUNTS else "gauge"
+        return Metric(f"stream_metrics_{name}", series.help_for(name), kind)
+
+    def _check(self, model: str, source: object) -> None:
+        states = _states(source)
+        sliced: list[Accumulator | Alarm] = [source] if isinstance(source, Alarm) else [*states]
+        for name in (name for each in sliced for name in series.label_names(each._slice_names)):
+            if name in _TARGET_LABELS:
+                self._warn_once(
+                    f"Prometheus gives every target the label {name!r}, so it will store that slice of "
+                    f"{model!r} as 'exported_{name}'; use that name in queries, or rename the slice."
                 )
-
-    def _read(self, source: _Source) -> Iterator[_Sample]:
-        self._check(source)
-        if isinstance(source, Alarm):
-            yield "alarm_fired", {}, source.fired
-        if isinstance(source, Monitor):
-            for state, rows in source.coverage()._asdict().items():
-                yield "coverage", {"state": state}, rows
-            source = source.snapshot()
-        for place, live in enumerate(_accumulators(source)):
-            accumulator = live.copy()
-            if self._as_of_now:
-                accumulator._advance(now())
-            slices = _slices(accumulator)
-            if place == 0:  # The halves of an Evaluation hold the same rows.
-                yield from _sizes(accumulator, slices)
-            yield from self._values(accumulator._pooled(), slices)
-
-    def _values(self, pooled: Leaf, slices: list[tuple[_Labels, Leaf]]) -> Iterator[_Sample]:
-        wanted = pooled._metric_names if self._metrics is None else self._metrics
-        names = [name for name in wanted if _offers(type(pooled), name)]
-        per_class = [METRICS[name] for name in names if name in METRICS and METRICS[name].per_class]
-        overall = [name for name in names if METRICS.get(name) not in per_class]
-        classes = _classes(pooled)
-        if (series := len(slices) * (len(overall) + len(classes) * (4 + len(per_class)))) > _MOST_SERIES:
+        layers = [layer._settings() for state in states for layer in series.layers(state)]
+        if self._cumulative and any(layer.get("span") or layer.get("size") for layer in layers):
             raise ValueError(
-                f"{series:,} series pass the limit of {_MOST_SERIES:,}; export fewer slices or metrics."
+                "Counts fall as rows leave a window, and Prometheus would take each fall for a restart; "
+                "drop cumulative=True."
             )
-        for labels, leaf in slices:
-            for name in overall:
-                value = math.nan
-                with suppress(ValueError):  # Such as the log loss of scores that are not probabilities.
-                    value = leaf.get(name)
-                yield name, labels, value
-            for label in classes:
-                assert isinstance(leaf, ClassMetrics)
-                counts, of_class = leaf._against_rest(label), labels | {"class": _text(label)}
-                for cell, units in zip(_CELLS, counts, strict=True):
-                    yield cell, of_class, from_units(units)
-                for metric in per_class:
-                    yield metric.name, of_class, metric.value(*counts)
+        models = [series.one_model(state._leaf._readings(state._leaf.empty())) for state in states]
+        lacking = [name for name in self._metrics or () if not any(one.offers(name) for one in models)]
+        if lacking and models:
+            self._warn_once(f"The model {model!r} has no {listed(lacking)}, so it exports no such series.")
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            warn(message)
+
+    def _read(self, model: str, source: _Source) -> Iterator[Sample]:
+        self._check(model, source)
+        if isinstance(source, Alarm):
+            yield from series.of_alarm(source)
+        if isinstance(source, Monitor):
+            source = source._read()
+        if isinstance(source, Reading):
+            for state, rows in source.health.items():
+                yield "coverage", {"state": state}, rows
+            for name, alarm in source.alarms.items():
+                yield from series.of_alarm(alarm, name)
+            if source.predictions is not None:
+                yield from series.of_served(self._current(source.predictions))
+        for place, counts in enumerate(map(self._current, _states(source))):
+            slices, pooled = series.slices_of(counts), counts._pooled()
+            if place == 0:  # The halves of a pair hold the same rows.
+                yield from series.sizes(slices)
+                yield from series.newest_step(counts)
+            yield from series.values(pooled._readings(pooled), slices, self._metrics)
+
+    def _current(self, live: Accumulator) -> Accumulator:
+        counts = live.copy()
+        if self._as_of_now:
+            counts._advance(now())
+        return counts
 
 
-def _accumulators(source: object) -> list[Accumulator]:
-    if isinstance(source, Evaluation):
-        return [source.matrix, source.scores]
+def _states(source: object) -> list[Accumulator]:
     if isinstance(source, Accumulator):
-        return [source]
+        return source._members()
     if isinstance(source, Monitor):
         return [source._template]
+    if isinstance(source, Reading):
+        return [source.snapshot]
     if isinstance(source, Alarm):
         return []
-    raise TypeError(
-        f"Cannot export {quoted(source)}; give an accumulator, an Evaluation, a Monitor or an Alarm."
-    )
+    raise TypeError(f"Cannot export {quoted(source)}; give an accumulator, a Monitor or an Alarm.")
 
 
-def _slices(accumulator: Accumulator) -> list[tuple[_Labels, Leaf]]:
-    """Steps are pooled, and so are keys that read alike, such as 1 and "1", or their series would clash."""
-    names = _label_names(accumulator._slice_names)
-    slices: dict[tuple[str, ...], Leaf] = {} if names else {(): accumulator._leaf.empty()}
-    for (by, _), leaf in accumulator._leaves():
-        key = tuple(_text(by[name]) for name in accumulator._slice_names)
-        if key not in slices:
-            slices[key] = leaf.empty()
-        slices[key]._absorb(leaf)
-    return [(dict(zip(names, key, strict=True)), leaf) for key, leaf in slices.items()]
-
-
-def _sizes(accumulator: Accumulator, slices: list[tuple[_Labels, Leaf]]) -> Iterator[_Sample]:
-    for labels, leaf in slices:
-        yield "rows", labels, leaf.n
-        yield "skipped_rows", labels, leaf.skipped
-    if window := next((layer for layer in layers(accumulator) if isinstance(layer, TimeWindow)), None):
-        ends = (
-            window._step_start(to_micros(start), 1) / SECOND
-            for (_, start), _ in accumulator._leaves()
-            if start
-        )
-        yield "newest_step_end_timestamp_seconds", {}, max(ends, default=0)
-
-
-def _classes(pooled: Leaf) -> list[Label]:
-    """Every slice exports every class, and the positive one even unseen, so that true negatives add up."""
-    if not isinstance(pooled, ClassMetrics):
-        return []
-    labels = pooled.labels
-    positive = default_positive(labels) if pooled._pos_label is None and labels else pooled._pos_label
-    return (
-        labels if positive is None else list({_text(label): label for label in [positive, *labels]}.values())
-    )
+def _leaf_kinds() -> list[type[Leaf]]:
+    return [kind for kind in _KINDS.values() if issubclass(kind, Leaf)]
 
 
 def _checked_name(given: str) -> str:
-    if not any(_offers(kind, given) for kind in _KINDS.values() if issubclass(kind, Leaf)):
+    if not any(offers(kind, given) for kind in _leaf_kinds()):
         raise ValueError(
             f'Cannot export {quoted(given)}; name a metric that needs no argument, such as "f1".'
         )
     name, implied = split_name(given)
     return "_".join([*implied.values(), name])
-
-
-def _offers(kind: type[Leaf], given: str) -> bool:
-    """Whether this kind has the metric, and it can be called with no more than its name implies."""
-    name, implied = split_name(given)
-    if name in kind._metric_names:
-        with suppress(TypeError):
-            return bool(signature(getattr(kind, name)).bind(None, **implied))
-    return False
-
-
-def _label_names(slice_names: Iterable[str]) -> list[str]:
-    taken = {"model": "the model's name", "class": "the class"}
-    for name in slice_names:
-        # Label names start with no digit, and those that start with two underscores are Prometheus's own.
-        valid = re.sub(r"^(_+|(?=[0-9])|$)", "_", re.sub(r"[^a-zA-Z0-9_]", "_", name))
-        if valid in taken:
-            raise ValueError(
-                f"The slice name {name!r} and {taken[valid]} would both be the label {valid!r}; rename it."
-            )
-        taken[valid] = repr(name)
-    return list(taken)[2:]
-
-
-def _text(value: Label | None) -> str:
-    # A lone surrogate has no UTF-8 form, and would fail the whole scrape.
-    return "" if value is None else str(value).encode(errors="backslashreplace").decode()
-
-
-def _help(name: str) -> str:
-    if name in METRICS:
-        return f"{METRICS[name].title}. {METRICS[name].meaning}"
-    return _HELP.get(name, f"The metric {name}.")

@@ -18,6 +18,7 @@ from .._logs.spelling import NO_ANSWER, positive
 from . import gate
 from . import options as o
 from . import states as saved
+from .serve import serve
 from .terminal import BAD_INPUT, NOT_MET, explained, note
 from .watch_command import watch
 
@@ -140,6 +141,7 @@ def merge(
 
 
 command(watch)
+command(serve)
 
 
 def _costs(fp: float | None, fn: float | None) -> tuple[float, float] | None:

@@ -25,6 +25,7 @@ from .._kernels.fixed_point import from_units
 from .._state.leaf import Leaf
 from .._state.saved import Missing
 from .._state.store import Layout
+from .readings import ClassReadings
 from .uncertainty import Request
 
 Average = Literal["default", "binary", "macro", "micro", "weighted"]
@@ -83,6 +84,7 @@ def _method(metric: Metric) -> _Method:
 
 class ClassMetrics(Leaf):
     _metric_names = tuple(name for name, metric in METRICS.items() if metric.per_class)
+    _readings: type[ClassReadings] = ClassReadings
     _default_average: ClassVar[Average] = "binary"
     _pos_label: Label | None = None
 

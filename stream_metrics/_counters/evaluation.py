@@ -18,6 +18,7 @@ from .._state.saved import Missing, State, from_dict
 from .._state.store import SKIPPED, WEIGHTLESS, Layout, Store
 from .matrix import ConfusionMatrix
 from .multiclass import MulticlassScores
+from .readings import EvaluationReadings
 from .scores import ScoreHistogram
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
     _metric_names = (
         ConfusionMatrix._metric_names + ScoreHistogram._metric_names + MulticlassScores._metric_names
     )
+    _readings = EvaluationReadings
     _uncounted = {name: [Count(name), Count(other)] for name, other in _OF_SCORES.items()}  # noqa: RUF012
 
     def __init__(self, matrix: M | None = None, scores: S | None = None) -> None:
@@ -170,6 +172,9 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
     def _as_template(self) -> Self:
         self._check_whole()
         return self.empty()
+
+    def _members(self) -> list[Accumulator]:
+        return list(self._halves.values()) if self._is_pair else [self]
 
     def _check_whole(self) -> None:
         if self._is_pair:

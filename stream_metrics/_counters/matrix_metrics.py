@@ -15,6 +15,7 @@ from .._inputs.weights import as_number
 from .._kernels.backend import Cells
 from .._kernels.table import Square
 from .class_metrics import ClassMetrics
+from .readings import MatrixReadings
 from .uncertainty import Request
 
 _KAPPA_POWERS = {"linear": 1, "quadratic": 2}
@@ -23,6 +24,7 @@ _KAPPA_POWERS = {"linear": 1, "quadratic": 2}
 class MatrixMetrics(ClassMetrics):
     """In each, `zero_division` is what 0/0 reads as, by default NaN."""
 
+    _readings = MatrixReadings
     _metric_names = (*METRICS, "cost")
     _cells: Cells
 

@@ -22,6 +22,7 @@ from .._state.bins import bins_to_state, ranking, restore_bins
 from .._state.entries import Count, Entry, Score
 from .._state.leaf import Leaf
 from .._state.saved import Missing, State
+from .readings import MulticlassReadings
 from .score_metrics import probability_sums
 from .scores import rows_by_label, scores_layout
 
@@ -45,6 +46,7 @@ class MulticlassScores(Leaf, kind="MulticlassScores"):
     (1.0, 1.0)
     """
 
+    _readings = MulticlassReadings
     _metric_names = ("roc_auc", "average_precision", "log_loss", "top_k_accuracy")
 
     def __init__(

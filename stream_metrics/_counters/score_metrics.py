@@ -18,6 +18,7 @@ from .._kernels.bins_twin import CELLS, GRID, LARGEST, LOSS, OUTSIDE, SCALE, SLA
 from .._kernels.fixed_point import ONE, Floats, from_units
 from .._state.bins import Ranking, ranking
 from .._state.leaf import Leaf
+from .readings import ScoreReadings
 from .thresholds import best_place
 
 SMALL_CLASS = 30
@@ -26,6 +27,7 @@ SMALL_CLASS = 30
 class ScoreMetrics(Leaf):
     """Whatever is undefined, such as the AUC of one class alone, is NaN."""
 
+    _readings = ScoreReadings
     _metric_names = ("roc_auc", "average_precision", "ks", "log_loss", "brier", "ece")
 
     @property

@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 from .._errors import listed, quoted
 from .._formulas import overall
 from .._formulas.metric import METRICS, Counts, split_name
-from .reading import Interval, about, catalogue, short_title, warnings_as
-from .safe import number, shown
+from .._state.about import DIFFERENCE, about, catalogue, short_title
+from .._state.readings import Curves, Ends
+from .reading import warnings_as
+from .safe import number, printable, shown
 from .summary import Group, Summary
+from .unlabelled import Outputs
 
 Array = NDArray[Any]
 # Okabe and Ito's, which colour-blind readers can tell apart, without the yellow that is faint on white.
@@ -39,18 +42,22 @@ class Chart:
     y_label: str
     lines: list[Line]
     # None leaves a range to the data.
-    x_range: Interval | None = _UNIT
-    y_range: Interval | None = _UNIT
-    is_timed: bool = False
+    x_range: Ends | None = _UNIT
+    y_range: Ends | None = _UNIT
+    zone: str = ""  # That of the times across, if they are times.
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.zone)
 
 
 def of_scores(summary: Summary) -> list[Chart]:
     """The charts that this state's scores can fill."""
     whole = summary.whole
-    if not whole.has("ScoreHistogram") or math.isnan(whole.value("roc_auc")):
+    if not whole.curves or math.isnan(whole.value("roc_auc")):
         return []
     found = [roc(summary), precision_recall(summary)]
-    found += [calibration(summary)] if whole.has_probabilities else []
+    found += [calibration(summary)] if _has_probabilities(summary) else []
     found += [
         thresholds(summary, ["recall", "precision", "f1"]),
         thresholds(summary, ["recall", "specificity"]),
@@ -59,14 +66,14 @@ def of_scores(summary: Summary) -> list[Chart]:
 
 
 def roc(summary: Summary) -> Chart:
-    fpr, tpr, *_ = summary.whole.scores.roc_curve()
+    fpr, tpr, *_ = _curves(summary).roc_curve()
     lines = [Line(f"AUC {number(summary.whole.value('roc_auc'))}", fpr, tpr), _guide("Guessing", 0, 1)]
     lines += _as_predicted(summary, "fpr", "recall")
     return Chart("ROC curve", "False positive rate (1 - specificity)", about("recall").title, lines)
 
 
 def precision_recall(summary: Summary) -> Chart:
-    precision, recall, _ = summary.whole.scores.pr_curve()
+    precision, recall, _ = _curves(summary).pr_curve()
     # Steps, whose area is the average precision: straight lines between the points would flatter it.
     x, y = np.r_[0, np.repeat(recall, 2)][:-1], np.repeat(precision, 2)
     name = f"Average precision {number(summary.whole.value('average_precision'))}"
@@ -76,14 +83,14 @@ def precision_recall(summary: Summary) -> Chart:
 
 
 def calibration(summary: Summary) -> Chart:
-    curve = summary.whole.scores.calibration_curve()
+    curve = _curves(summary).calibration_curve()
     name = f"Calibration error {number(summary.whole.value('ece'))}"
     lines = [Line(name, curve.predicted, curve.observed, has_dots=True), _guide("Perfect", 0, 1)]
     return Chart("Calibration", "Predicted probability", "Share that were positive", lines)
 
 
 def thresholds(summary: Summary, names: Iterable[str]) -> Chart:
-    cuts, counts = summary.whole.scores._sweep()
+    cuts, counts = _curves(summary)._sweep()
     classes = [counts, Counts(*counts[::-1])]
     known, names = catalogue(per_class=True) + catalogue(per_class=False), list(names)
     lines = []
@@ -102,7 +109,7 @@ def thresholds(summary: Summary, names: Iterable[str]) -> Chart:
 
 def cost(summary: Summary) -> Chart:
     assert summary.costs and summary.cheapest
-    cuts, counts = summary.whole.scores._sweep()
+    cuts, counts = _curves(summary)._sweep()
     values = np.true_divide(*overall.cost(counts, Counts(tp=0, tn=0, **summary.costs)))
     lines = [Line("False alarm {fp:g}, miss {fn:g}".format(**summary.costs), *_steps(cuts, values))]
     if math.isfinite(best := summary.cheapest["threshold"]):
@@ -117,16 +124,24 @@ def over_time(summary: Summary, name: str, series: Mapping[str, Sequence[Group]]
     lines = []
     with warnings_as([]):
         for colour, (key, steps) in zip(COLOURS, series.items(), strict=False):
-            value, low, high = np.array([step.reading.estimate(name) for step in steps]).reshape(-1, 3).T
+            value, low, high = np.array([step.reading.with_ends(name) for step in steps]).reshape(-1, 3).T
             starts = np.array([step.start for step in steps])
             lines.append(Line(key, starts, value, colour, has_dots=len(steps) <= 60, band=(low, high)))
-    title = about(name).title
+    title = printable(about(name).title)
     if "" not in series:
         title += f" by {', '.join(map(shown, summary.slice_names))}"
         title += f", the worst {len(lines)} of {len(series):,}" if len(series) > len(lines) else ""
     has_band = any(line.band and not np.isnan(line.band[0]).all() for line in lines)
-    y_label = short_title(name) + ", with 95% interval" * has_band
-    return Chart(title, "Start of step (UTC)", y_label, lines, None, _range([name], lines), is_timed=True)
+    y_label = shown(short_title(name)) + ", with 95% interval" * has_band
+    return Chart(
+        title,
+        f"Start of step ({summary.zone})",
+        y_label,
+        lines,
+        None,
+        _range([name], lines),
+        zone=summary.zone,
+    )
 
 
 def steps_by_slice(summary: Summary, ranked: Sequence[Group]) -> dict[str, list[Group]]:
@@ -134,6 +149,34 @@ def steps_by_slice(summary: Summary, ranked: Sequence[Group]) -> dict[str, list[
     for group in summary.groups():
         steps[tuple(group.by.values())].append(group)
     return {group.name: steps[tuple(group.by.values())] for group in ranked}
+
+
+def of_outputs(outputs: Outputs) -> list[Chart]:
+    """Volume, selection rate and drift in each step."""
+    summary = outputs.summary
+    if not summary.whole.volume or len(steps := summary.steps) < 2:
+        return []
+
+    def chart(title: str, y_label: str, values: list[float], least: float) -> Chart:
+        line = Line("", np.array([step.start for step in steps]), np.array(values), has_dots=len(steps) <= 60)
+        y_range = 0.0, max([least, *filter(math.isfinite, values)]) * 1.05
+        return Chart(title, f"Start of step ({summary.zone})", y_label, [line], None, y_range, summary.zone)
+
+    past = "the steps before" if outputs.context.reference is None else "the reference"
+    return [
+        chart("Volume", "Predictions", [step.reading.leaf.n for step in steps], 1),
+        *(over_time(summary, name, {"": steps}) for name in summary.headline),
+        chart(f"Drift from {past}", "PSI", [found.psi for found in outputs.drift_by_step], 0.1),
+    ]
+
+
+def _curves(summary: Summary) -> Curves:
+    assert summary.whole.curves
+    return summary.whole.curves
+
+
+def _has_probabilities(summary: Summary) -> bool:
+    return "ece" in summary.names
 
 
 def _guide(name: str, left: float, right: float) -> Line:
@@ -146,7 +189,7 @@ def _point(name: str, x: float, y: float) -> Line:
 
 def _as_predicted(summary: Summary, x: str, y: str) -> list[Line]:
     whole = summary.whole
-    return [] if whole.predictions is None else [_point("As predicted", whole.value(x), whole.value(y))]
+    return [] if not whole.cells else [_point("As predicted", whole.value(x), whole.value(y))]
 
 
 def _steps(cuts: Array, values: Array) -> tuple[Array, Array]:
@@ -155,12 +198,12 @@ def _steps(cuts: Array, values: Array) -> tuple[Array, Array]:
     return np.repeat(cuts[1:], 2)[1:], np.repeat(finite[1:], 2)[:-1]
 
 
-def _score_range(summary: Summary) -> Interval | None:
-    return _UNIT if summary.whole.has_probabilities else None
+def _score_range(summary: Summary) -> Ends | None:
+    return _UNIT if _has_probabilities(summary) else None
 
 
-def _range(names: Sequence[str], lines: Sequence[Line]) -> Interval | None:
-    """0 to 1, unless a metric has no upper bound or dips below 0."""
-    if any(about(name).bounds[1] > 1 for name in names):
+def _range(names: Sequence[str], lines: Sequence[Line]) -> Ends | None:
+    """0 to 1, unless a metric has no upper bound, is a difference or dips below 0."""
+    if any(about(name).bounds[1] > 1 or name.startswith(f"{DIFFERENCE}.") for name in names):
         return None
     return (-1.0, 1.0) if any((line.y < 0).any() for line in lines) else _UNIT

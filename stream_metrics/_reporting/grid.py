@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.labels import Label
-from .safe import shown
+from .safe import answer, shown
 from .summary import Summary
 
 
@@ -31,11 +31,12 @@ def grid(summary: Summary, most: int) -> Grid:
     if len(labels) > most:
         note = f"The {most} most confused of {len(labels):,} classes."
         labels = _most_confused(summary, most)
-    counts = [[summary.cells.get((true, pred), 0) for pred in labels] for true in labels]
+    counts: list[list[float]] = [[summary.cells.get((true, pred), 0) for pred in labels] for true in labels]
     names, classes = [shown(label, 24) for label in labels], [summary.counts[label] for label in labels]
     total = sum(classes[0])
     true, predicted = [c.tp + c.fn for c in classes], [c.tp + c.fp for c in classes]
-    if note:  # So that each row still adds up to its class.
+    rest_name = ["(others)"] if note else [] if summary.answered is None else [answer(None)]
+    if rest_name:  # So that each row still adds up to its class.
         place = {label: place for place, label in enumerate(labels)}
         others: list[float] = [0] * len(labels)
         for (label, pred), count in summary.cells.items():
@@ -50,9 +51,10 @@ def grid(summary: Summary, most: int) -> Grid:
         "all": float(total),
     }
     shares = {of: (square / np.where(whole, whole, 1)).tolist() for of, whole in wholes.items()}
-    return Grid(names, names + ["(others)"] * bool(note), counts, shares, note)
+    return Grid(names, names + rest_name, counts, shares, note)
 
 
 def _most_confused(summary: Summary, most: int) -> list[Label]:
     errors = sorted((pair for pair in summary.cells if pair[0] != pair[1]), key=lambda p: -summary.cells[p])
-    return list(dict.fromkeys([*(label for pair in errors for label in pair), *summary.labels]))[:most]
+    confused = (label for pair in errors for label in pair if label is not None)
+    return list(dict.fromkeys([*confused, *summary.labels]))[:most]

@@ -2,26 +2,39 @@
 
 import math
 
+from .._state.about import DIFFERENCE
+from .change import Change
 from .reading import warnings_as
 from .summary import Summary
 
 
-def number_in(summary: Summary, name: str) -> float:
+def number_in(report: Summary | Change, given: str) -> float:
     """``rows``, a metric, or an end of its 95% interval, as ``recall_low``. NaN if it is undefined.
 
     A name that these rows cannot give, however many they are, raises a ValueError.
     """
-    name = name.lower()
-    if name in ("rows", "skipped"):
-        return float(getattr(summary, name))
-    metric, _, end = name.rpartition("_")
+    owner, dot, name = given.rpartition(".")
+    metric, _, end = (name := name.lower()).rpartition("_")
     if end not in ("low", "high"):
-        metric, end = name, ""
+        metric, end = name, "value"
+    place = ("value", "low", "high").index(end)
+    try:
+        if isinstance(report, Summary):
+            return _of_summary(report, owner + dot + metric, place)
+        if owner == DIFFERENCE:
+            return report.contrast[metric][place]
+        if owner not in ("before", "after"):
+            sides = ", ".join(f"{side}.{name}" for side in (DIFFERENCE, "before", "after"))
+            raise ValueError(f"{given} does not say which side it means; give one of {sides}.")
+        return _of_summary(getattr(report, owner), metric, place)
+    except TypeError:
+        raise ValueError(f"{metric} needs an argument of its own; name another metric.") from None
+
+
+def _of_summary(summary: Summary, name: str, place: int) -> float:
+    if name in ("rows", "skipped") and not place:
+        return float(getattr(summary, name))
     with warnings_as([]):
-        if metric == "cost" and summary.costs:
-            return math.nan if end else summary.metrics["cost"]
-        try:
-            value = summary.whole.value(metric)
-        except TypeError:
-            raise ValueError(f"{metric} needs an argument of its own; name another metric.") from None
-        return summary.whole.estimate(metric)[1 + (end == "high")] if end else value
+        if name == "cost" and "cost" in summary.metrics:
+            return math.nan if place else summary.metrics["cost"]
+        return summary.whole.with_ends(name)[place] if place else summary.whole.value(name)

@@ -5,8 +5,10 @@ from html import escape
 from typing import Any, TextIO
 
 from .._errors import quoted
+from .change import Change
 from .context import Context
-from .records import write_csv, write_json
+from .records import write_json
+from .spreadsheet import write_csv
 from .summary import Summary
 
 
@@ -23,7 +25,7 @@ def write(
     write_summary(Summary(state, pos_label, costs, context=context), format, file)
 
 
-def write_summary(summary: Summary, format: str, file: TextIO) -> None:
+def write_summary(summary: Summary | Change, format: str, file: TextIO) -> None:
     if format == "json":
         write_json(summary, file)
     elif format == "csv":

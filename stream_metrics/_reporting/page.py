@@ -1,71 +1,107 @@
-"""The report as one self-contained page, and as tables for a notebook."""
+"""The report as one self-contained page, as a monitor's live page, and as tables for a notebook."""
 
+from datetime import datetime
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from . import charts, sections, svg
+from .._state.about import about
+from . import charts, contrasts, places, preface, sections, svg, unlabelled
+from .change import Change, last_moves, of_models
 from .grid import grid
-from .reading import about
-from .safe import amount, number
-from .summary import Summary
+from .safe import amount, number, shown, span
+from .summary import Summary, leading
 
 MOST_ROWS = 20
+MOST_LIVE_SLICES = 10_000
 MOST_MATRIX_CLASSES = 16
 
 
-def page(summary: Summary) -> str:
-    if not summary.rows:
-        return _render("page.html", summary, cards=[], tables={})
-    ranked, steps = sections.ranked_slices(summary), sections.time_steps(summary)
-    tables = _tables(summary, ranked, steps, MOST_ROWS)
-    headline = summary.whole.headline()
-    trends = [charts.over_time(summary, name, {"": steps}) for name in headline[:3]] if len(steps) > 1 else []
-    if trends and len(ranked) > 1:
-        trends.append(charts.over_time(summary, headline[0], charts.steps_by_slice(summary, ranked)))
-    names = summary.whole.cards()
-    found = summary.intervals(names)
+def page(summary: Summary | Change) -> str:
+    if isinstance(summary, Summary):
+        return _render(
+            "page.html", **_parts(summary, MOST_ROWS), **_pictures(summary, leading(summary.whole))
+        )
     return _render(
-        "page.html",
-        summary,
-        cards=[
-            (about(name), number(summary.metrics[name]), sections.span(found.get(name))) for name in names
-        ],
-        baseline=sections.baseline(summary),
-        tables=tables,
-        curves=list(map(svg.layout, charts.of_scores(summary))),
-        trends=list(map(svg.layout, trends)),
+        "change.html",
+        verdict=preface.verdict(summary.contrast, of_models=False),
+        overview=preface.overview_of_change(summary),
+        tables=[contrasts.differences(summary.contrast), contrasts.parts(summary, MOST_ROWS)],
+        notes=summary.caveats(),
+        has_intervals=not (summary.before.weighted or summary.after.weighted),
     )
+
+
+def live_page(name: str, summary: Summary | None, read_at: datetime, refresh: int, error: str = "") -> str:
+    """Without a summary, the page says why the monitor cannot be read."""
+    common = {"name": shown(name, 80), "read_at": f"{read_at:%Y-%m-%d %H:%M:%S %Z}", "refresh": refresh}
+    if summary is None:
+        return _render("down.html", **common, error=error, notes=[], has_intervals=False)
+    watched = [alarm._condition() for alarm in summary.context.alarms.values()]
+    cards = list(dict.fromkeys([*summary.headline, *leading(summary.whole)]))[: max(4, len(summary.headline))]
+    parts = _parts(summary, MOST_ROWS, MOST_LIVE_SLICES) | _pictures(summary, cards)
+    return _render("live.html", **common, **parts, watched=watched)
 
 
 def notebook(summary: Summary) -> str:
-    ranked, steps = sections.ranked_slices(summary), sections.time_steps(summary)
-    return _render(
-        "notebook.html", summary, tables=_tables(summary, ranked, steps, 10) if summary.rows else {}
-    )
+    return _render("notebook.html", **_parts(summary, 10))
 
 
-def _tables(summary: Summary, ranked: list[Any], steps: list[Any], most: int) -> dict[str, Any]:
-    is_whole = len(summary.labels) <= MOST_MATRIX_CLASSES
+def _parts(summary: Summary, most: int, most_slices: int | None = None) -> dict[str, Any]:
+    """With `most_slices`, the slices that changed come first."""
+    context, contrast, moves = summary.context, of_models(summary), last_moves(summary)
+    outputs, tables = unlabelled.Outputs(summary), {}
+    if summary.rows:
+        is_whole = len(summary.labels) <= MOST_MATRIX_CLASSES
+        tables = {
+            "differences": contrast and contrasts.of_models(summary, contrast),
+            "grid": grid(summary, MOST_MATRIX_CLASSES) if summary.cells else None,
+            "metrics": sections.metrics(summary),
+            "cheapest": sections.cheapest(summary),
+            "classes": sections.classes(summary, most),
+            "scored_classes": sections.scored_classes(summary, most),
+            "confusions": None if is_whole else sections.confusions(summary, most * 3 // 4),
+            "moves": places.moves(summary, moves, most),
+            "slices": places.slices(summary, most_slices or most, moves if most_slices and moves else ()),
+            "steps": places.steps(summary, most),
+        }
     return {
-        "grid": grid(summary, MOST_MATRIX_CLASSES) if summary.cells else None,
-        "metrics": sections.metrics(summary),
-        "cheapest": sections.cheapest(summary),
-        "classes": sections.classes(summary, most),
-        "confusions": None if is_whole else sections.confusions(summary, most * 3 // 4),
-        "slices": sections.slices(summary, ranked, most),
-        "steps": sections.steps(summary, steps, most),
-    }
-
-
-def _render(template: str, summary: Summary, **parts: Any) -> str:
-    common = {
-        "overview": sections.overview(summary),
+        "overview": preface.overview(summary),
+        "verdict": contrast and preface.verdict(contrast, of_models=True),
+        "fired": preface.fired(context.alarms),
+        "origin": preface.origin(context),
+        "missing": preface.missing(summary),
+        "losses": preface.losses(context),
+        "tables": tables,
+        "outputs": list(filter(None, unlabelled.tables(outputs, most))),
+        "output_trends": list(map(svg.layout, charts.of_outputs(outputs))),
         "notes": summary.caveats(),
-        "weighted": summary.weighted,
+        "has_intervals": bool(summary.rows) and not (summary.weighted or summary.whole.volume),
     }
-    return _environment().get_template(template).render(**common, **parts)
+
+
+def _pictures(summary: Summary, names: list[str]) -> dict[str, Any]:
+    if not summary.rows:
+        return {"cards": [], "baseline": "", "curves": [], "trends": []}
+    names = [] if summary.whole.models else names
+    found, trends = summary.intervals(names), []
+    if len(summary.steps) > 1 and summary.headline and not summary.whole.volume:
+        trends = [charts.over_time(summary, name, {"": summary.steps}) for name in summary.headline[:3]]
+        if len(ranked := places.ranked_slices(summary)) > 1:
+            trends.append(
+                charts.over_time(summary, summary.headline[0], charts.steps_by_slice(summary, ranked))
+            )
+    return {
+        "cards": [(about(name), number(summary.metrics[name]), span(found.get(name))) for name in names],
+        "baseline": sections.baseline(summary),
+        "curves": list(map(svg.layout, charts.of_scores(summary))),
+        "trends": list(map(svg.layout, trends)),
+    }
+
+
+def _render(template: str, **parts: Any) -> str:
+    return _environment().get_template(template).render(**parts)
 
 
 @cache

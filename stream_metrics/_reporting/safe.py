@@ -22,6 +22,10 @@ def shown(label: Label | None, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 1]}...{text[2 - most // 2 :]}"
 
 
+def answer(label: Label | None, most: int = 40) -> str:
+    return "(no answer)" if label is None else shown(label, most)
+
+
 def for_spreadsheet(value: object) -> object:
     """A CSV cell: text that a spreadsheet would run gets a quote before it, and 0/0 is left blank."""
     if isinstance(value, str):
@@ -49,3 +53,15 @@ def amount(count: float) -> str:
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def span(ends: tuple[float, float] | None) -> str:
+    return "" if ends is None or math.isnan(ends[0]) else " to ".join(map(number, ends))
+
+
+def signed(value: float) -> str:
+    return "+" * (value > 0) + number(value)
+
+
+def chance(p: float) -> str:
+    return "<0.001" if p < 0.001 else "undefined" if math.isnan(p) else f"{p:.3f}"

@@ -2,16 +2,28 @@
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from .._inputs.labels import Label
-from .reading import Interval, Reading, about, short_title, warnings_as
-from .safe import amount, counted, number, shown
+from .._state.about import about, short_title
+from .._state.readings import Ends
+from .safe import amount, answer, number, shown, span
 from .summary import Group, Summary
 
 _CLASS_METRICS = ["precision", "recall", "specificity", "f1"]
+
+
+class Scale(NamedTuple):
+    title: str
+    low: float
+    high: float
+
+    def place(self, value: float) -> str:
+        return f"{min(max((value - self.low) / (self.high - self.low), 0), 1):.1%}"
 
 
 @dataclass
@@ -25,33 +37,27 @@ class Section:
     # What only the page has room for, one for each row: a sentence, or a value and its interval to draw.
     meanings: Sequence[str] = ()
     marks: Sequence[tuple[float, float, float]] = ()
+    scale: Scale | None = None
+    shows_empty: bool = False  # Without rows, its note is the news.
 
-
-def overview(summary: Summary) -> str:
-    parts = [counted(summary.rows, "row")]
-    parts += [f"{summary.skipped:,} skipped for a missing value"] if summary.skipped else []
-    parts += [counted(len(summary.labels), "class", "classes")] if summary.labels else []
-    if summary.whole.positive is not None and summary.rows:
-        parts.append(f"positive class: {shown(summary.whole.positive)}")
-    return ", ".join(parts)
-
-
-def span(interval: Interval | None) -> str:
-    return "" if interval is None else " to ".join(map(number, interval))
+    def __bool__(self) -> bool:
+        return bool(self.rows) or self.shows_empty
 
 
 def metric_names(summary: Summary) -> dict[str, list[str]]:
     """The metrics to list under each heading."""
-    families, positive = summary.whole.families(), summary.whole.positive
-    if summary.whole.has("ConfusionMatrix"):
+    families, positive = dict(summary.families), summary.whole.positive
+    averages = families.pop("averages", [])
+    if summary.whole.cells:
         # With one label a row, every micro average and weighted recall are the accuracy over again.
         is_binary = positive is not None and len(summary.labels) <= 2
         kept = ("macro_f1",) if is_binary else ("macro_", "weighted_precision", "weighted_f1")
-        families["averages"] = [name for name in families["averages"] if name.startswith(kept)]
+        averages = [name for name in averages if name.startswith(kept)]
     headings = {
-        f"{shown(positive)} against the rest": families["positive"] + ["cost"] * ("cost" in summary.metrics),
-        "All classes": families["overall"] + families["averages"],
-        "Scores": families["scores"],
+        f"{shown(positive)} against the rest": families.pop("positive", [])
+        + ["cost"] * ("cost" in summary.metrics),
+        "All classes": families.pop("overall", []) + averages,
+        **{family.capitalize(): names for family, names in families.items()},
     }
     return {heading: names for heading, names in headings.items() if names}
 
@@ -65,7 +71,7 @@ def baseline(summary: Summary) -> str:
 
 def metrics(summary: Summary) -> list[Section]:
     sections = []
-    for heading, names in metric_names(summary).items():
+    for heading, names in () if summary.whole.models else metric_names(summary).items():
         found = summary.intervals(names)
         rows = [[about(name).title, number(summary.metrics[name]), span(found.get(name))] for name in names]
         note = baseline(summary) if "accuracy" in names else ""
@@ -75,17 +81,18 @@ def metrics(summary: Summary) -> list[Section]:
 
 
 def matrix(summary: Summary) -> Section:
-    labels = summary.labels
+    columns = [*summary.labels, *[None] * (summary.answered is not None)]
     rows = [
-        [shown(true), *(amount(summary.cells.get((true, pred), 0)) for pred in labels)] for true in labels
+        [shown(true), *(amount(summary.cells.get((true, pred), 0)) for pred in columns)]
+        for true in summary.labels
     ]
-    return Section("Confusion matrix", ["True \\ predicted", *map(shown, labels)], rows)
+    return Section("Confusion matrix", ["True \\ predicted", *map(answer, columns)], rows)
 
 
 def confusions(summary: Summary, most: int) -> Section:
     errors = [(pair, count) for pair, count in summary.cells.items() if pair[0] != pair[1]]
     rows = [
-        [shown(true), shown(pred), amount(count), f"{count / _size(summary, true):.1%}"]
+        [shown(true), answer(pred), amount(count), f"{count / _size(summary, true):.1%}"]
         for (true, pred), count in heapq.nlargest(most, errors, key=lambda error: error[1])
     ]
     note = f"The {most} commonest of {len(errors):,}." if len(errors) > most else ""
@@ -93,8 +100,6 @@ def confusions(summary: Summary, most: int) -> Section:
 
 
 def classes(summary: Summary, most: int) -> Section:
-    if summary.class_scores:
-        return _scored_classes(summary.class_scores, most)
     labels, title, note = list(summary.counts), "Classes", ""
     if len(labels) > most:
         title, note = (
@@ -114,16 +119,17 @@ def classes(summary: Summary, most: int) -> Section:
     return Section(title, header, rows, note, spare=(2, 3, 4, 7))
 
 
-def _scored_classes(scores: dict[Label, dict[str, float]], most: int) -> Section:
-    labels, title, note = list(scores), "Classes", ""
+def scored_classes(summary: Summary, most: int) -> Section:
+    scores = summary.class_scores
+    labels, title, note = list(scores), "Scores by class", ""
     if len(labels) > most:
         title, note = (
-            "Worst classes",
+            "Scores of the worst classes",
             f"The {most} of {len(labels):,} with the lowest AUC; JSON and CSV have all.",
         )
         labels = heapq.nsmallest(most, labels, key=lambda label: _undefined_last(scores[label]["roc_auc"]))
     rows = [[shown(label), *map(number, scores[label].values())] for label in labels]
-    return Section(title, ["Class", *map(short_title, scores[labels[0]])], rows, note)
+    return Section(title, ["Class", *map(short_title, next(iter(scores.values()), ()))], rows, note)
 
 
 def _undefined_last(value: float) -> float:
@@ -159,45 +165,6 @@ def cheapest(summary: Summary) -> Section:
     return Section(title, ["Threshold", *header], [row], note, spare=(5, 2, 3, 4))
 
 
-def _worst_first(groups: Sequence[Group], name: str) -> list[Group]:
-    """Ranked by the hopeful end of the interval, so that a few unlucky rows do not come first."""
-    sign = 1 if about(name).bigger_is_better else -1
-
-    def at_best(group: Group) -> float:
-        value = group.reading.value(name)
-        ends = group.reading.intervals([name]).get(name, (value,))
-        return math.inf if math.isnan(value) else max(sign * end for end in ends)
-
-    with warnings_as([]):
-        return sorted(groups, key=at_best)
-
-
-def slices(summary: Summary, ranked: Sequence[Group], most: int) -> Section:
-    lead = summary.whole.headline()[0]
-    note = f"The worst {most} of {len(ranked):,}; JSON and CSV have all. " if len(ranked) > most else ""
-    with warnings_as([]):
-        if len(ranked) > 1 and ranked[0].reading.intervals([lead]):
-            note += "Ranked by the top of the interval, so that a small slice is not worst by bad luck."
-    named = [(group.name, group.reading) for group in ranked[:most]]
-    return _by_group(summary, "Slices, worst first", ", ".join(map(shown, summary.slice_names)), named, note)
-
-
-def ranked_slices(summary: Summary, name: str | None = None) -> list[Group]:
-    groups = list(summary.groups(steps=False)) if summary.slice_names else []
-    return _worst_first(groups, name or summary.whole.headline()[0])
-
-
-def steps(summary: Summary, groups: Sequence[Group], most: int) -> Section:
-    note = f"The last {most} of {len(groups):,} steps; JSON and CSV have all." if len(groups) > most else ""
-    starts = time_names([group.start for group in groups[-most:] if group.start])
-    named = [(start, group.reading) for start, group in zip(starts, groups[-most:], strict=True)]
-    return _by_group(summary, "Over time", "From (UTC)", named, note)
-
-
-def time_steps(summary: Summary) -> list[Group]:
-    return [group for group in summary.groups(slices=False) if group.start] if summary.timed else []
-
-
 def time_names(moments: Sequence[datetime]) -> list[str]:
     """Each moment, down to the finest unit that any of them needs."""
     texts = [moment.replace(tzinfo=None).isoformat(" ", "microseconds") for moment in moments]
@@ -205,18 +172,21 @@ def time_names(moments: Sequence[datetime]) -> list[str]:
         if not all(text.endswith(zeros) for text in texts):
             break
         texts = [text.removesuffix(zeros) for text in texts]
-    return texts
+    seen = Counter(texts)  # When clocks go back, an hour comes twice.
+    return [f"{text} ({at:%z})" if seen[text] > 1 else text for text, at in zip(texts, moments, strict=True)]
 
 
-def _by_group(summary: Summary, title: str, key: str, named: list[tuple[str, Reading]], note: str) -> Section:
-    lead, *others = summary.whole.headline()
-    rows, marks = [], []
-    with warnings_as([]):
-        for name, reading in named:
-            value, interval = reading.value(lead), reading.intervals([lead]).get(lead)
-            rest = map(number, reading.values(others).values())
-            rows.append([name, f"{reading.leaf.n:,}", number(value), span(interval), *rest])
-            marks.append((value, *(interval or (value, value))))
-    header = [key, "Rows", short_title(lead), "95% interval" if any(row[3] for row in rows) else ""]
-    header += map(short_title, others)
-    return Section(title, header, rows, note, spare=range(len(header) - 1, 3, -1), marks=marks)
+def step_names(groups: Sequence[Group]) -> list[str]:
+    return time_names([group.start for group in groups if group.start])
+
+
+def scale_of(title: str, bounds: Ends, marks: Sequence[tuple[float, float, float]]) -> Scale | None:
+    """From 0 to 1, or evenly around 0 for a metric with a sign. An unbounded one is not drawn."""
+    if bounds == (0, 1):
+        return Scale(title, 0, 1)
+    if bounds[0] != -bounds[1] or math.isinf(bounds[1]):
+        return None
+    reach = max((abs(end) for mark in marks for end in mark if math.isfinite(end)), default=0) or 1
+    unit = 10.0 ** math.floor(math.log10(reach))
+    reach = math.ceil(reach / unit) * unit
+    return Scale("0", -reach, reach)

@@ -10,9 +10,11 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.table import Table
 from rich.text import Text
 
-from . import sections
-from .reading import about, has_quick_interval, warnings_as
-from .safe import number, printable
+from .._state.about import about
+from . import contrasts, places, preface, sections, unlabelled
+from .change import Change, last_moves, of_models
+from .reading import has_quick_interval, warnings_as
+from .safe import number, printable, span
 from .sections import Section
 from .summary import Summary
 
@@ -21,7 +23,7 @@ MOST_MATRIX_CLASSES = 12
 _PLAIN_WIDTH = 110  # Off a terminal, so that the same state always gives the same text.
 
 
-def write_text(summary: Summary, file: TextIO) -> None:
+def write_text(summary: Summary | Change, file: TextIO) -> None:
     if file.isatty():
         console = Console(file=file)
         console.print(_report(summary, console.width))
@@ -37,57 +39,68 @@ def renderable(state: Any, *, pos_label: Any = None) -> RenderableType:
     names = _brief_names(summary)
     with warnings_as([]):
         found = summary.whole.intervals(filter(has_quick_interval, names))
-        rows = [[about(n).title, number(summary.whole.value(n)), sections.span(found.get(n))] for n in names]
+        rows = [
+            [printable(about(n).title), number(summary.whole.value(n)), span(found.get(n))] for n in names
+        ]
     tables = [
         Section("", ["Metric", "Value", "95% interval" if found else ""], rows),
-        sections.slices(summary, sections.ranked_slices(summary), 5),
-        sections.steps(summary, sections.time_steps(summary), 3),
+        places.slices_by(summary, summary.slice_names, 5),
+        places.steps(summary, 3),
     ]
-    return _stacked(summary, [replace(t, title="", note="") for t in tables], [])
+    return _stacked([preface.overview(summary)], [replace(t, title="", note="") for t in tables], [])
 
 
 def one_line(state: Any, *, pos_label: Any = None) -> str:
     summary = Summary(state, pos_label, strict=False)
     with warnings_as([]):
         values = summary.whole.values(_brief_names(summary))
-    pairs = [f"{name}={number(value).replace(',', '')}" for name, value in values.items()]
+    pairs = [f"{printable(name)}={number(value).replace(',', '')}" for name, value in values.items()]
     return " ".join([f"rows={summary.rows}", f"skipped={summary.skipped}", *pairs])
 
 
 def _brief_names(summary: Summary) -> list[str]:
-    return list(dict.fromkeys(["accuracy"] * summary.whole.has("ConfusionMatrix") + summary.whole.headline()))
+    return list(dict.fromkeys(["accuracy"] * ("accuracy" in summary.names) + summary.headline))
 
 
-def _report(summary: Summary, width: int) -> RenderableType:
-    if not summary.rows:
-        return _stacked(summary, [], summary.caveats())
+def _report(summary: Summary | Change, width: int) -> RenderableType:
+    if isinstance(summary, Change):
+        head = [preface.verdict(summary.contrast, of_models=False), preface.overview_of_change(summary)]
+        tables = [contrasts.differences(summary.contrast), contrasts.parts(summary, MOST_ROWS)]
+        return _stacked(head, tables, summary.caveats())
+    context, contrast, outputs = summary.context, of_models(summary), unlabelled.Outputs(summary)
+    head = [preface.verdict(contrast, of_models=True)] if contrast else []
+    head += [*preface.fired(context.alarms), preface.overview(summary), *preface.origin(context)]
+    head += [*preface.missing(summary), *preface.losses(context)]
+    tables = _measured(summary, width) if summary.rows else []
+    tables = [contrasts.of_models(summary, contrast), *tables] if contrast and tables else tables
+    return _stacked(head, [*tables, *unlabelled.tables(outputs, MOST_ROWS)], summary.caveats())
+
+
+def _measured(summary: Summary, width: int) -> list[Section]:
     square = (
         sections.matrix(summary) if summary.cells and len(summary.labels) <= MOST_MATRIX_CLASSES else None
     )
     if square and sum(_widths(square)) > width:
         square = None
-    tables = [
+    return [
         *([square] if square else []),
         *sections.metrics(summary),
         sections.cheapest(summary),
         sections.classes(summary, MOST_ROWS),
+        sections.scored_classes(summary, MOST_ROWS),
         *([] if square else [sections.confusions(summary, MOST_ROWS // 2)]),
-        sections.slices(summary, sections.ranked_slices(summary), MOST_ROWS),
-        sections.steps(summary, sections.time_steps(summary), MOST_ROWS),
+        places.moves(summary, last_moves(summary), MOST_ROWS),
+        *places.slices(summary, MOST_ROWS),
+        places.steps(summary, MOST_ROWS),
     ]
-    return _stacked(summary, tables, summary.caveats())
 
 
-def _stacked(summary: Summary, tables: Iterable[Section], notes: list[str]) -> RenderableType:
-    parts: list[RenderableType] = [Text(sections.overview(summary), "bold")]
-    for section in tables:
-        if section.rows:
-            parts += [
-                Text(),
-                *([Text(section.title, "bold cyan")] if section.title else []),
-                _Fitted(section),
-            ]
-            parts += [Text(section.note.strip(), "italic")] if section.note else []
+def _stacked(head: list[str], tables: Iterable[Section], notes: list[str]) -> RenderableType:
+    parts: list[RenderableType] = [Text(head[0], "bold"), *map(Text, head[1:])]
+    for section in filter(None, tables):
+        parts += [Text(), *([Text(section.title, "bold cyan")] if section.title else [])]
+        parts += [_Fitted(section)] if section.rows else []
+        parts += [Text(section.note.strip(), "italic")] if section.note else []
     return Group(*parts, *([Text()] if notes else []), *(Text(printable(note), "italic") for note in notes))
 
 

@@ -241,6 +241,10 @@ class Accumulator(Mergeable):
         """This accumulator with each Rolling inside replaced by its total, so that it can be pooled."""
         return self
 
+    def _members(self) -> list["Accumulator"]:
+        """This accumulator or, if it only holds several that are each wrapped in their own way, those."""
+        return [self]
+
     def _as_template(self) -> Self:
         """An empty one for a wrapper or a monitor to fill, row by row."""
         return self.empty()

@@ -20,6 +20,7 @@ from .entries import Count, Delta, Entry, Path, Score
 from .generic import restore_store, store_to_state
 from .mergeable import Checks
 from .packing import Packer, Unpacker
+from .readings import Readings
 from .saved import Missing, State, check_missing_policy, whole
 from .store import SKIPPED, WEIGHTLESS, Labels, Layout, Store
 
@@ -33,6 +34,8 @@ class Leaf(Admitting, Accumulator):
 
     _inputs: Mapping[str, Reader]
     _metric_names: tuple[str, ...]
+    # What reports, plots and the exporter show of it: by default, the metrics that need no argument.
+    _readings: type[Readings] = Readings
     # Whether `_entries` hands a score on as it came, so that rows with the same labels go the same way.
     _passes_scores_on = False
     # Where a row is counted that has no label, and one that has no weight.

@@ -12,7 +12,7 @@ from .._formulas.averages import AVERAGES
 from .._inputs.batch import check_lengths
 from .._inputs.columns import each_row
 from .._inputs.labels import as_label
-from .._reporting.reading import about
+from .._state.about import about
 from .._state.accumulator import Accumulator
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 from ._labels import Labels

@@ -17,7 +17,13 @@ tests:
       - { series: 'stream_metrics_coverage{model="bad",state="timed_out"}', values: 0+3x90 }
       - { series: 'stream_metrics_coverage{model="good",state="labelled"}', values: 0+10x90 }
       - { series: 'stream_metrics_coverage{model="good",state="timed_out"}', values: 0+2x90 }
+      - { series: 'stream_metrics_coverage{model="bad",state="too_late"}', values: 0+3x90 }
+      - { series: 'stream_metrics_coverage{model="good",state="too_late"}', values: 0+1x90 }
+      # A low recall of the negative class is no fault.
+      - { series: 'stream_metrics_true_positives{model="good",class="0"}', values: 100+0x90 }
+      - { series: 'stream_metrics_false_negatives{model="good",class="0"}', values: 900+0x90 }
+      - { series: 'stream_metrics_positive_class{model="good",class="0"}', values: 0+0x90 }
     promql_expr_test:
       - expr: count by (model) (ALERTS{alertstate="firing"})
         eval_time: 90m
-        exp_samples: [{ labels: '{model="bad"}', value: 5 }]
+        exp_samples: [{ labels: '{model="bad"}', value: 6 }]

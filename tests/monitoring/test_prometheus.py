@@ -1,26 +1,22 @@
-import json
 import math
-import re
 import subprocess
 import sys
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
-from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from pytest import approx
+from servers import RULES, eventually, prometheus, started
 from sklearn import metrics as sk
 
 import stream_metrics as sm
 from stream_metrics._formulas.metric import METRICS
 from stream_metrics.prometheus import Collector
 
-RULES = Path(__file__).parents[2] / "examples" / "alerts.yml"
 NOON = 1_714_564_800
 
 
@@ -122,7 +118,7 @@ def test_only_counts_become_counters_and_never_those_of_a_window():
 
 def test_metrics_are_chosen_by_any_of_their_names():
     matrix = sm.ConfusionMatrix.from_counts(tp=1, fp=1, fn=3, tn=5)
-    values = scrape({"m": matrix}, metrics=["tpr", "recall", "macro_ppv", "roc_auc"])
+    values = scrape({"m": matrix}, metrics=["tpr", "recall", "macro_ppv"])
     assert (values["recall", "1", "m"], values["macro_precision", "m"]) == (0.25, (1 / 2 + 5 / 8) / 2)
     assert ("mcc", "m") not in values
     for name in ("recal", "fbeta", "macro_mcc"):
@@ -130,10 +126,76 @@ def test_metrics_are_chosen_by_any_of_their_names():
             Collector({}, metrics=[name])
 
 
-def test_without_the_client_the_import_names_the_install_command():
-    script = "import sys; sys.modules['prometheus_client'] = None; import stream_metrics.prometheus"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert 'pip install ".[prometheus]"' in done.stderr
+def test_a_metric_that_a_source_lacks_is_warned_of_once():
+    with pytest.warns(UserWarning, match="'s' has no 'recall'") as said:
+        collector = Collector({"s": sm.ScoreHistogram, "e": sm.Evaluation()}, metrics=["recall", "roc_auc"])
+        collector.collect(), collector.collect()
+    assert len(said) == 1
+
+
+@pytest.mark.parametrize("name", ["job", "instance"])
+def test_a_slice_that_prometheus_will_rename_is_warned_of(name):
+    for source in (sm.Sliced(sm.ConfusionMatrix(), by=name), sm.Alarm("recall", below=0.9, by=name)):
+        with pytest.warns(UserWarning, match=f"exported_{name}"):
+            Collector({"m": source})
+
+
+@pytest.mark.parametrize("options", [{}, {"cumulative": True}, {"metrics": ["macro_f1", "tpr"]}])
+def test_every_series_can_be_asked_for_by_name_even_if_it_came_later(options):
+    sliced, registry = sm.Sliced(sm.Evaluation(), by="k"), CollectorRegistry()
+    registry.register(Collector({"m": lambda: sliced}, **options))
+    sliced.update(1, 1, score=0.5, by="a")
+    names = {sample.name for family in registry.collect() for sample in family.samples}
+    assert "stream_metrics_recall" in names
+    for name in names:
+        assert {s.name for f in registry.restricted_registry([name]).collect() for s in f.samples} == {name}
+
+
+def test_the_positive_class_is_marked_where_there_is_one():
+    binary, pets = sm.ConfusionMatrix.from_counts(tp=1, fp=1, fn=1, tn=1), sm.ConfusionMatrix(list("abc"))
+    marks = {k[1:]: v for k, v in scrape({"b": binary, "p": pets}).items() if k[0] == "positive_class"}
+    assert marks == {("1", "b"): 1, ("0", "b"): 0}
+
+
+def test_two_models_and_unlabelled_rows_are_exported(require):
+    trial, served = sm.Sliced(sm.Comparison("old", "new"), by="metric"), sm.Predictions()
+    trial.update_many([1] * 4, {"old": [1, 0, 0, 0], "new": [1, 1, 1, 0]}, by="k")
+    served.update_many(y_pred=[1, 0, 0, 0])
+    values = scrape(sources := {"t": trial, "s": served})
+    assert (values["recall", "old", "1", "k", "t"], values["true_positives", "new", "1", "k", "t"]) == (
+        0.25,
+        3,
+    )
+    found = [values[f"difference{end}", "k", "recall", "t"] for end in ("", "_low", "_high")]
+    assert found == list(trial["k"].difference("recall")) and found[0] == 0.5
+    assert (values["predictions", "0", "s"], values["selection_rate", "s"]) == (3, 0.25)
+    lint = [require(program="promtool"), "check", "metrics"]
+    assert subprocess.run(lint, input=exposition(sources), text=True).returncode == 0
+
+
+def test_an_alarm_has_a_series_for_each_slice():
+    alarm = sm.Alarm("recall", below=0.9, by="shop")
+    alarm.update_many([1] * 150, [0] * 50 + [1] * 100, by=[1] * 50 + ["1"] * 50 + ["b"] * 50)
+    assert scrape({"a": alarm}) == {
+        ("up", "a"): 1,
+        ("alarm_fired", "a", "1"): 1,
+        ("alarm_fired", "a", "b"): 0,
+    }
+
+
+def test_a_month_ends_by_its_own_calendar():
+    window = sm.TimeWindow(sm.ConfusionMatrix(), span=None, step="1mo", tz="Europe/Paris")
+    window.update(1, 1, at=datetime(2025, 3, 5))
+    end = datetime.fromisoformat("2025-04-01T00:00+02:00").timestamp()
+    assert scrape({"m": window})["newest_step_end_timestamp_seconds", "m"] == end
+
+
+def test_the_halves_of_a_pair_keep_their_own_slices():
+    pair = sm.Evaluation(sm.Sliced(sm.ConfusionMatrix(), by="k"), sm.ScoreHistogram())
+    pair.matrix.update_many([1, 0], [1, 1], by="a")
+    pair.scores.update_many([1, 0], [0.9, 0.6])
+    values = scrape({"m": pair})
+    assert (values["rows", "a", "m"], values["accuracy", "a", "m"], values["roc_auc", "m"]) == (2, 0.5, 1)
 
 
 def test_the_rules_pass_and_fire_when_they_should(require):
@@ -157,51 +219,25 @@ sys.stdin.read()
 """
 
 
-def eventually(attempt):
-    deadline = time.monotonic() + 120
-    while time.monotonic() < deadline:
-        with suppress(OSError):
-            if result := attempt():
-                return result
-        time.sleep(0.2)
-    pytest.fail("Prometheus did not answer")
-
-
 def test_a_real_prometheus_pools_two_processes_to_the_merged_value(require, tmp_path):
-    prometheus, rng = require(program="prometheus"), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     truth, country = rng.integers(0, 2, 1000), rng.choice(["DE", 'F"R'], 1000)
     pred = np.where(rng.random(1000) < np.linspace(0.5, 1, 1000), truth, 1 - truth)
+    pred[(truth == 0) & (rng.random(1000) < 0.5)] = 1
     with ExitStack() as stack:
-
-        def start(*command, **pipes):
-            process = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
-            stack.callback(process.kill)
-            return process
-
         pods, merged = [], 0
         for rows in (slice(100), slice(100, None)):
             pod, file = sm.Sliced(sm.ConfusionMatrix([0, 1]), by="country"), tmp_path / f"{len(pods)}.json"
             pod.update_many(truth[rows], pred[rows], by=country[rows])
             sm.save(pod, file)
             merged += pod
-            pods.append(start(sys.executable, "-c", POD, file, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            pods.append(started(stack, sys.executable, "-c", POD, file, **pipes))
         targets = [f"127.0.0.1:{int(pod.stdout.readline())}" for pod in pods]
-        config = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [str(RULES)],
-            "scrape_configs": [{"job_name": "pods", "static_configs": [{"targets": targets}]}],
-        }
-        (tmp_path / "config.yml").write_text(json.dumps(config))
-        options = ["--config.file=config.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
-        log = tmp_path / "log"
-        start(prometheus, *options, cwd=tmp_path, stderr=stack.enter_context(log.open("w")))
-        address = eventually(lambda: re.search(r"Listening on.*(127\.0\.0\.1:[1-9]\d*)", log.read_text()))[1]
+        ask = prometheus(stack, require(program="prometheus"), tmp_path, targets)
 
         def query(promql):
-            url = f"http://{address}/api/v1/query?{urlencode({'query': promql})}"
-            with build_opener(ProxyHandler({})).open(url, timeout=30) as answer:
-                results = json.load(answer)["data"]["result"]
-            return {result["metric"].get("country"): float(result["value"][1]) for result in results}
+            return {labels.get("country"): value for labels, value in ask(promql)}
 
         positives = {name: sum(truth[country == name]) for name in merged}
         eventually(lambda: query('model:stream_metrics_positives:sum{class="1"}') == positives)
@@ -214,3 +250,6 @@ def test_a_real_prometheus_pools_two_processes_to_the_merged_value(require, tmp_
         assert (
             specificity == merged.total().specificity() == approx(sk.recall_score(truth, pred, pos_label=0))
         )
+        assert specificity < 0.5 and max(recalls.values()) < 0.8
+        low = eventually(lambda: ask('ALERTS{alertname="ModelRecallLow"}'))
+        assert {labels["class"] for labels, _ in low} == {"1"}

@@ -1,10 +1,9 @@
-import os
 import re
-import subprocess
 from html import unescape
 
 import numpy as np
 from pytest import approx
+from servers import chromium
 from sklearn.metrics import roc_auc_score
 
 import stream_metrics as sm
@@ -46,17 +45,11 @@ def test_labels_and_slice_names_stay_text(render):
 
 
 def test_chromium_lays_it_out_on_a_desk_and_on_a_phone(render, log, many_classes, require, tmp_path):
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --allow-file-access-from-files --dump-dom"
-    flags += " --no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
     frames = ""
     for name, state in (("binary", log.state), ("many", many_classes)):
         (tmp_path / f"{name}.html").write_text(render(state, "html"), encoding="utf-8")
         frames += "".join(INSPECTOR.replace("page.html", f"{name}.html") % width for width in (1200, 380))
     (tmp_path / "frames.html").write_text(frames)
-    browser = [require(program="chromium"), *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
-    done = subprocess.run(
-        [*browser, (tmp_path / "frames.html").as_uri()], capture_output=True, text=True, timeout=120
-    )
-    found = sorted(re.findall(r"\[figures=(\d+) ([^]]+)]", done.stdout))
+    dom = chromium(require(program="chromium"), tmp_path, "--dump-dom", (tmp_path / "frames.html").as_uri())
+    found = sorted(re.findall(r"\[figures=(\d+) ([^]]+)]", dom))
     assert found == [(figures, "clipped=0 overflow=0 cards=grid") for figures in "0099"]

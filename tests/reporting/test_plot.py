@@ -87,7 +87,7 @@ def test_models_on_one_axes_differ_in_colour_and_name(log, ax):
 def test_dollars_are_no_mathematics(ax, draw):
     text = r"_$\oops{$"
     window = sm.TimeWindow(sm.Sliced(sm.ConfusionMatrix(), text), span=None, step="1d")
-    window.update_many([text, "b"], [text, text], at=[1e9, 1e9 + 86400], by=text)
+    window.update_many([text, "b"], [text, text], at=[1e9, 1e9 + 86400], by=[text] * 2)
     draw(window, ax=ax, **({"by_slice": True} if draw is plot.over_time else {}))
     ax.figure.draw_without_rendering()  # As mathematics, the text would not parse.
     legend = ax.get_legend()

@@ -1,0 +1,152 @@
+"""Differences: between two models, between two states, and between a slice's last step and its past."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._analysis.difference import Jointly, difference
+from .._analysis.explain import explain
+from .._formulas.intervals import Difference, square_and_add
+from .._inputs.labels import Label
+from .._state.about import DIFFERENCE, TOP_K, about
+from .._state.leaf import Leaf
+from .._state.readings import Readings
+from .context import Context
+from .reading import has_quick_interval, warnings_as
+from .summary import Record, Summary, leading, pool
+
+
+@dataclass
+class Contrast:
+    """Two sides, and the second's metrics minus the first's."""
+
+    names: tuple[str, str]
+    sides: tuple[Readings, Readings]
+    metrics: list[str]
+    # The few to show; the first decides the verdict.
+    main: list[str]
+    measure: Callable[[str], Difference]
+    _found: dict[str, Difference] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Difference:
+        if name not in self._found:
+            with warnings_as([]):
+                self._found[name] = self.measure(name)
+        return self._found[name]
+
+    def records(self) -> Record:
+        return {name: self[name]._asdict() for name in self.metrics}
+
+
+def of_models(summary: Summary) -> Contrast | None:
+    if not (models := summary.whole.models):
+        return None
+    (first, one), (second, other) = models.items()
+    metrics = [name.rpartition(".")[2] for name in summary.families[DIFFERENCE]]
+    main = _main(one.headline()[0], leading(one))
+
+    def measure(name: str) -> Difference:
+        return Difference(*summary.whole.with_ends(f"{DIFFERENCE}.{name}"))
+
+    return Contrast((first, second), (one, other), metrics, main, measure)
+
+
+class Change:
+    """Two states of separate rows, such as two weeks. `metric` is the one to judge and explain by."""
+
+    def __init__(
+        self,
+        before: Any,
+        after: Any,
+        metric: str | None = None,
+        pos_label: Any = None,
+        context: Context | None = None,
+    ) -> None:
+        self.context = context or Context()
+        self.before, self.after = Summary(before, pos_label), Summary(after, pos_label)
+        shared = [name for name in self.after.names if name in self.before.names]
+        if self.before.whole.models or self.after.whole.models:
+            raise ValueError("One of these states compares two models already; report on it by itself.")
+        if not shared:
+            raise ValueError("These states have no metric in common; count the same columns in both.")
+        self.metric = metric or next((name for name in self.after.headline if name in shared), shared[0])
+        self.notes = list(dict.fromkeys(self.before.notes + self.after.notes))
+        if self.before.weighted or self.after.weighted:
+            self.notes.append("The rows are weighted, so there are no intervals.")
+        main = _main(self.metric, (name for name in leading(self.after.whole) if name in shared))
+        sides = self.before.whole, self.after.whole
+        self.contrast = Contrast(("before", "after"), sides, _main(self.metric, shared), main, self._measure)
+        self.contrast[self.metric]  # What cannot be compared is refused before anything is written.
+        self.slices = self._explained()  # Each slice's part in the change, the most harmful first.
+
+    def _measure(self, name: str) -> Difference:
+        before, after = self.before.whole, self.after.whole
+        value = after.value(name) - before.value(name)
+        is_slow = (self.before.is_vast or self.after.is_vast) and not has_quick_interval(name)
+        if is_slow or name in TOP_K:
+            return Difference(value, math.nan, math.nan)
+        return difference(before.leaf, after.leaf, name, **after.options(name))
+
+    def _explained(self) -> list[Record]:
+        if not (self.before.slice_names and self.after.slice_names):
+            return []
+        options = self.after.whole.options(self.metric)
+        try:
+            with warnings_as([]):
+                return explain(self.before.state, self.after.state, self.metric, **options)
+        except (TypeError, ValueError) as error:
+            if set(self.before.slice_names) != set(self.after.slice_names):
+                raise ValueError(str(error)) from None
+            self.notes.append(f"The change is not split among the slices: {error}")
+            return []
+
+    def caveats(self) -> list[str]:
+        return [*self.notes, *self.context.notes]
+
+
+class Move(NamedTuple):
+    """A slice whose last step differs from its earlier ones by more than chance."""
+
+    by: dict[str, Label | None]
+    metric: str
+    before: float
+    after: float
+    difference: Difference
+
+    @property
+    def is_harm(self) -> bool:
+        return (self.difference.value < 0) == about(self.metric).bigger_is_better
+
+
+def last_moves(summary: Summary) -> list[Move] | None:
+    """The harmful first; None if the rows allow no such test. It errs in at most 5% of unchanged reports."""
+    names = [name for name in summary.headline if has_quick_interval(name) and "." not in name]
+    if not (summary.slice_names and len(summary.steps) > 1 and names) or summary.weighted:
+        return None
+    last, moves = summary.steps[-1].start, []
+    earlier: dict[tuple[Any, ...], list[Leaf]] = {}
+    latest: dict[tuple[Any, ...], Leaf] = {}
+    for by, start, reading in summary.groups():
+        if start == last:
+            latest[tuple(by.items())] = reading.leaf
+        else:
+            earlier.setdefault(tuple(by.items()), []).append(reading.leaf)
+    sides = {key: (pool(earlier[key]), leaf) for key, leaf in latest.items() if key in earlier}
+    with warnings_as([]):
+        whole, count = summary.whole, len(sides) * len(names)
+        readers = {name: Jointly(whole.leaf, name, 0.95, count, whole.options(name)) for name in names}
+    for key, leaves in sides.items():
+        for name, read in readers.items():
+            doubts: list[str] = []  # Such as that an AUC's interval is rough, which would cry wolf.
+            with warnings_as(doubts):
+                old, new = map(read, leaves)
+            found = square_and_add(*old, *new)
+            if not doubts and (found.low > 0 or found.high < 0):
+                moves.append(Move(dict(key), name, old[0], new[0], found))
+                break
+    return sorted(moves, key=lambda move: (not move.is_harm, -min(map(abs, move.difference[1:]))))
+
+
+def _main(first: str, others: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([first, *others]))

@@ -1,0 +1,54 @@
+"""The tables of differences."""
+
+from .._state.about import about, in_sentence, short_title
+from .change import Change, Contrast
+from .reading import warnings_as
+from .safe import chance, number, shown, signed, span
+from .sections import Section, scale_of
+from .summary import Summary
+
+
+def differences(contrast: Contrast, note: str = "") -> Section:
+    found = [contrast[name] for name in contrast.main]
+    with warnings_as([]):
+        rows = [
+            [
+                about(name).title,
+                *(number(side.value(name)) for side in contrast.sides),
+                signed(d.value),
+                span(d[1:]),
+            ]
+            for name, d in zip(contrast.main, found, strict=True)
+        ]
+    first, second = map(shown, contrast.names)
+    header = ["Metric", first, second, "Difference", "95% interval" if any(row[4] for row in rows) else ""]
+    scale = scale_of("0", (-1, 1), found)
+    return Section(f"Differences, {second} minus {first}", header, rows, note, marks=found, scale=scale)
+
+
+def of_models(summary: Summary, contrast: Contrast) -> Section:
+    p = summary.whole.leaf.mcnemar()
+    note = f"McNemar's exact test of equal accuracy gives a p-value of {chance(p)}. " * (p == p)
+    note += "The intervals hold for one look; to stop as soon as one model leads, use Comparison.winner."
+    return differences(contrast, "" if summary.weighted else note)
+
+
+def parts(change: Change, most: int) -> Section:
+    names, found = change.before.slice_names, change.slices
+    rows = [
+        [
+            ", ".join(map(shown, list(part.values())[: len(names)])),
+            *(f"{part[rows]:,}" for rows in ("rows_before", "rows_after")),
+            *(number(part[side]) if part[f"rows_{side}"] else "" for side in ("before", "after")),
+            *(signed(round(part[cause], 12) + 0.0) for cause in ("rate", "mix")),
+        ]
+        for part in found[:most]
+    ]
+    header = [", ".join(map(shown, names)), "Rows before", "Rows after", "Before", "After", "Rate", "Mix"]
+    note = f"The {most} most harmful of {len(found):,}; JSON and CSV have all. " if len(found) > most else ""
+    note += (
+        "Rate is the part of the whole change that comes from the slice doing better or worse, and mix the "
+        "part from its share of the rows moving. Together they add up to the change, chance included."
+    )
+    title = f"Where the change in {in_sentence(short_title(change.metric))} came from, most harmful first"
+    return Section(title, header, rows, note, spare=(1, 2))

@@ -1,0 +1,125 @@
+"""What a report says of predictions that need no labels: volume, drift and estimates."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from .._state.about import about
+from .reading import warnings_as
+from .safe import amount, chance, number, shown, span
+from .sections import Section, step_names
+from .summary import Summary
+
+with suppress(ImportError):
+    from .._analysis.drift import Drift, drift
+    from .._analysis.estimate import ASSUMPTIONS, CAVEAT, Estimate, estimates
+
+_ESTIMATED = ("recall", "specificity", "precision", "npv", "f1", "accuracy", "mcc", "roc_auc")
+
+
+class Outputs:
+    """The model's outputs in a report: a monitor's predictions, or else the reported rows themselves."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.context, self._notes = summary.context, summary.notes
+        served = self.context.served
+        self.summary = summary if served is None else Summary(served, strict=False)
+        if self.context.assume and self.context.reference is None:
+            raise ValueError("An estimate needs labelled rows as its reference; give --reference too.")
+
+    @cached_property
+    def drift(self) -> Drift | None:
+        reference = self.context.reference
+        return None if reference is None else self._call(drift, reference, self.summary.whole.leaf)
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        if not self.context.assume or not self.summary.rows:
+            return {}
+        sides = self.context.reference, self.summary.whole.leaf
+        return self._call(estimates, *sides, _ESTIMATED, assume=self.context.assume)  # type: ignore[no-any-return]
+
+    @property
+    def caveat(self) -> str:
+        assume = self.context.assume or ""
+        return f"The assumption is {assume}: that {ASSUMPTIONS[assume]}. {CAVEAT}"
+
+    @cached_property
+    def drift_by_step(self) -> list[Drift]:
+        """From the reference or, without one, from all the steps before."""
+        found, past = [], self.summary.whole.leaf.empty()
+        reference: Any = self.context.reference
+        reference = past if reference is None else reference._pooled()
+        with warnings_as([]):
+            for step in self.summary.steps:
+                leaf = step.reading.leaf
+                found.append(drift(reference, leaf) if reference.n and leaf.n else Drift(*[math.nan] * 3))
+                past._absorb(leaf)
+        return found
+
+    def _call(self, function: Any, *states: Any, **options: Any) -> Any:
+        try:
+            with warnings_as(self._notes):
+                return function(*states, **options)
+        except TypeError as error:  # The states came from files, so their kinds are input.
+            raise ValueError(str(error)) from None
+
+
+def tables(outputs: Outputs, most: int) -> list[Section]:
+    return [_volume(outputs, most), _drift(outputs), _estimates(outputs), _steps(outputs, most)]
+
+
+def _volume(outputs: Outputs, most: int) -> Section:
+    count = outputs.summary.whole.volume
+    counts = sorted(count().items(), key=lambda pair: -pair[1]) if count else []
+    total = sum(weight for _, weight in counts)
+    rows = [[shown(label), amount(weight), f"{weight / total:.1%}"] for label, weight in counts[:most]]
+    note = f"The {most} commonest of {len(counts):,}." if len(counts) > most else ""
+    return Section("Predicted classes", ["Class", "Count", "Share"], rows, note)
+
+
+def _drift(outputs: Outputs) -> Section:
+    if not (found := outputs.drift):
+        return Section("", [], [])
+    if math.isnan(found.p):
+        note = "There are too few rows to tell whether the outputs have moved."
+    elif found.p < 0.05:
+        note = "The outputs have moved by more than chance; that alone does not say that the model is worse."
+    else:
+        note = "These rows show no move in the outputs beyond chance."
+    rows = [["Population stability index (PSI)", number(found.psi)]]
+    rows += [] if math.isnan(found.ks) else [["Widest gap between the scores (KS)", number(found.ks)]]
+    rows += [["p-value", chance(found.p)]]
+    return Section("Drift from the reference", ["Measure", "Value"], rows, note)
+
+
+def _estimates(outputs: Outputs) -> Section:
+    rows = [
+        [about(name).title, number(found.value), span((found.low, found.high))]
+        for name, found in outputs.estimates.items()
+    ]
+    header = ["Metric", "Estimate", "95% interval"]
+    return Section("Estimated metrics", header, rows, outputs.caveat if rows else "")
+
+
+def _steps(outputs: Outputs, most: int) -> Section:
+    summary = outputs.summary
+    groups = summary.steps[-most:] if summary.whole.volume else []
+    drifts = outputs.drift_by_step[-most:] if groups else []
+    rows = [
+        [
+            name,
+            f"{group.reading.leaf.n:,}",
+            *map(number, group.reading.values(summary.headline).values()),
+            *([""] * 2 if math.isnan(found.p) else [number(found.psi), chance(found.p)]),
+        ]
+        for name, group, found in zip(step_names(groups), groups, drifts, strict=True)
+    ]
+    header = [f"From ({summary.zone})", "Predictions", *(about(name).title for name in summary.headline)]
+    past = "all the steps before it" if outputs.context.reference is None else "the reference"
+    note = f"The last {most} of {len(summary.steps):,} steps. " if len(summary.steps) > most else ""
+    note += f"Drift sets each step against {past}. Judge by p, which is under 0.05 in one quiet step of 20."
+    return Section("Predictions over time", [*header, "Drift (PSI)", "p-value"], rows, note)

@@ -1,0 +1,147 @@
+import csv
+import io
+import json
+import math
+import re
+from html import unescape
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from pytest import approx
+
+import stream_metrics as sm
+from stream_metrics import plot
+from stream_metrics._reporting.change import Change, last_moves
+from stream_metrics._reporting.lookup import number_in
+from stream_metrics._reporting.output import write_summary
+from stream_metrics._reporting.summary import Summary
+
+DAY = 86_400
+
+
+def trial(both, first, second, neither, names=("old", "new"), w=None):
+    """Positive rows, by which models found them."""
+    state, counts = sm.Comparison(*names), [both, first, second, neither]
+    found = np.repeat([1, 1, 0, 0], counts), np.repeat([1, 0, 1, 0], counts)
+    state.update_many([1] * sum(counts), dict(zip(names, found, strict=True)), w and [w] * sum(counts))
+    return state
+
+
+def sliced(**cells):
+    """Each slice's tp, fp, fn and tn."""
+    state = sm.Sliced(sm.ConfusionMatrix(), by="k")
+    for key, counts in cells.items():
+        state.update_many(np.repeat([1, 0, 1, 0], counts), np.repeat([1, 1, 0, 0], counts), by=key)
+    return state
+
+
+def written(report, format):
+    file = io.StringIO()
+    write_summary(report, format, file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("state", "sentence"),
+    [
+        (lambda: trial(50, 2, 30, 18), "new is better than old: its F1 score is higher by 0.205"),
+        (lambda: trial(50, 30, 2, 18), "old is better than new: its F1 score is higher by 0.205"),
+        (lambda: trial(5, 1, 2, 2), "These rows cannot tell yet whether old or new is better"),
+        (lambda: trial(50, 2, 30, 18, w=0.5), "The difference in F1 score is 0.205 (new minus old), with no"),
+        (lambda: trial(0, 0, 0, 0), "These rows cannot tell yet"),
+    ],
+)
+def test_two_models_lead_with_a_sentence_that_the_interval_decides(state, sentence):
+    assert state().report().startswith(sentence) and sentence in state().report(format="html")
+
+
+def test_a_comparison_has_the_published_figures_in_every_format():
+    """Cavo and others, 2012."""
+    state = trial(59, 6, 16, 80, ("v1.0", "<b>V2"))
+    found = json.loads(state.report(format="json"))["comparison"]
+    assert found["models"] == ["v1.0", "<b>V2"] and found["mcnemar"] == approx(0.05247879)
+    expected = approx([10 / 161, 0.005433, 0.124023], abs=2e-3)
+    assert list(found["differences"]["accuracy"].values()) == expected
+    rows = {row["metric"]: row for row in csv.DictReader(io.StringIO(state.report(format="csv")))}
+    assert [float(rows["difference.accuracy"][key]) for key in ("value", "low", "high")] == expected
+    assert [
+        number_in(Summary(state), f"difference.Accuracy{end}") for end in ("", "_low", "_high")
+    ] == expected
+    assert sm.table(state, "recall") == [
+        {
+            "rows": 161,
+            "v1.0.recall": 65 / 161,
+            "<b>V2.recall": 75 / 161,
+            "difference.recall": approx(10 / 161),
+        }
+    ]
+    assert re.search(r"Accuracy +0.404 +0.466 +\+0.062", state.report())
+    assert "<b>V2" not in state.report(format="html") + state._repr_html_()
+    with pytest.raises(ValueError, match=r"difference\.recall"):
+        number_in(Summary(state), "recall")
+
+
+def test_two_states_in_every_format():
+    before, after = (sliced(FR=(found, 3, 100 - found, 97), DE=(75, 25, 25, 75)) for found in (97, 55))
+    change = Change(before, after, "recall")
+    for format in ("text", "html"):
+        assert "The model got worse: recall fell by 0.210 (95% interval 0.1" in written(change, format)
+    report = json.loads(written(change, "json"))
+    assert tuple(report["differences"]["recall"].values()) == sm.difference(before, after, "recall")
+    assert report["slices"] == sm.explain(before, after, "recall") and report["slices"][0]["k"] == "FR"
+    rows = [row for row in csv.DictReader(io.StringIO(written(change, "csv"))) if row["scope"] == "slice"]
+    assert (rows[0]["by_k"], float(rows[0]["rate"])) == ("FR", approx(-0.21))
+    assert number_in(change, "difference.recall_low") < -0.21 and number_in(change, "after.recall") == 0.65
+    assert "got better: miss rate fell" in written(Change(after, before, "fnr"), "text")
+    assert "cannot tell yet whether anything changed" in written(Change(before, before), "text")
+
+
+def test_two_states_that_cannot_be_compared_say_why():
+    matrix, scores = sm.ConfusionMatrix.from_counts(tp=1, fp=2, fn=3, tn=4), sm.ScoreHistogram()
+    for cause, sides in {
+        "no metric in common": (matrix, scores),
+        "two models already": (matrix, trial(1, 1, 1, 1)),
+        "recall": (matrix, matrix, "recal"),
+        "positive": (matrix, sm.ConfusionMatrix(pos_label=0)),
+        "slice both alike": (sliced(a=(1, 1, 1, 1)), sm.Sliced(sm.ConfusionMatrix(), "other")),
+    }.items():
+        with pytest.raises(ValueError, match=cause):
+            Change(*sides)
+    assert math.isnan(number_in(Change(matrix, matrix.empty()), "difference.f1_low"))
+
+
+def week(random, recalls, rows, last):
+    """Positive rows for each slice on three days; `last` replaces some recalls on the third."""
+    state = sm.TimeWindow(sm.Sliced(sm.ConfusionMatrix(), "k"), span=None, step="1d")
+    for day, today in enumerate((recalls, recalls, recalls | last)):
+        keys, chances = np.repeat(list(today), rows), np.repeat(list(today.values()), rows)
+        state.update_many(
+            np.ones(len(keys), int), random.random(len(keys)) < chances, at=1e9 + day * DAY, by=keys
+        )
+    return state
+
+
+def test_a_fall_in_the_best_slice_is_named():
+    state = week(np.random.default_rng(0), {"FR": 0.97, "DE": 0.75, "ES": 0.8}, 1000, {"FR": 0.85})
+    (move,) = json.loads(state.report(format="json"))["changed"]
+    assert move["by"] == {"k": "FR"} and move["difference"]["high"] < 0
+    for text in (state.report(), unescape(state.report(format="html"))):
+        assert re.search(r"Slices that changed in the last step.*?FR.*?Slices, worst first", text, re.S)
+
+
+def test_many_equal_slices_seldom_cry_wolf():
+    random, recalls = np.random.default_rng(1), {f"s{i}": 0.9 for i in range(40)}
+    states = [week(random, recalls, 30, {}) for _ in range(20)]
+    assert sum(bool(last_moves(Summary(state))) for state in states) <= 1
+    assert "no slice changed by more than chance" in " ".join(states[0].report().split())
+
+
+def test_the_plot_draws_each_difference_with_its_interval():
+    state, sides = trial(59, 6, 16, 80), (sliced(a=(48, 5, 32, 9)), sliced(a=(56, 5, 14, 9)))
+    for given, expected in (([state], state.difference("recall")), (sides, sm.difference(*sides, "recall"))):
+        ax = plot.differences(*given, metrics="recall", ax=Figure().subplots())
+        (low, _), (high, _) = ax.collections[0].get_segments()[0]
+        assert (ax.lines[0].get_xdata()[0], low, high) == expected
+    with pytest.raises(TypeError, match="Comparison"):
+        plot.differences(sides[0])
