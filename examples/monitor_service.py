@@ -1,6 +1,8 @@
-"""A fraud model in service: labels come days late, recall drops in one country, and an alarm catches it."""
+"""A fraud model in service: labels come days late, recall drops in one country, and an alarm catches it.
 
-import tempfile
+It simulates the last four weeks into fraud-demo.db. To see the page: stream-metrics serve fraud-demo.db
+"""
+
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,54 +11,45 @@ import numpy as np
 
 import stream_metrics as sm
 
-COUNTRIES = ["DE", "ES", "FR"]
-START, DAY = datetime(2025, 3, 1, tzinfo=UTC), timedelta(days=1)
-DRIFT_DAY, PAYMENTS_A_DAY, LONGEST_DELAY = 14, 3000, 3
+DAYS, DROP_DAY, PAYMENTS_A_DAY = 28, 20, 3000
+FILE = Path("fraud-demo.db")
 rng = np.random.default_rng(0)
 
 
 def payments(day):
-    """A day's traffic. The model finds 92% of the fraud, until it finds only 78% of it in France."""
+    """A day's traffic. The model finds 93% of the fraud, until a new kind in France gets lower scores."""
     ids = np.arange(PAYMENTS_A_DAY) + day * PAYMENTS_A_DAY
-    country = rng.choice(COUNTRIES, len(ids))
+    country = rng.choice(["DE", "ES", "FR"], len(ids))
     fraud = rng.random(len(ids)) < 0.1
-    recall = np.where((country == "FR") & (day >= DRIFT_DAY), 0.78, 0.92)
-    flagged = rng.random(len(ids)) < np.where(fraud, recall, 0.02)
-    return ids, country, fraud, flagged
+    signal = np.where((country == "FR") & (day >= DROP_DAY), 0.6, 1.5)
+    score = 1 / (1 + np.exp(-1.5 * rng.normal(np.where(fraud, signal, -2.2))))
+    return ids, country, fraud, score
 
 
-def serve(path):
-    template = sm.TimeWindow(sm.Sliced(sm.ConfusionMatrix(), by="country"), span="7d", step="1d")
-    # The bound is for each alarm, so three of them share a budget of 1%.
-    alarms = {name: sm.Alarm("recall", below=0.9, false_alarm=0.01 / len(COUNTRIES)) for name in COUNTRIES}
-    verdicts = defaultdict(list)  # by the day on which they reach us
+FILE.unlink(missing_ok=True)
+template = sm.TimeWindow(sm.Sliced(sm.Evaluation(), by="country"), span="30d", step="1d")
+alarms = {"recall": sm.Alarm("recall", below=0.9, by="country")}
+verdicts, fired = defaultdict(list), []  # Verdicts are kept by the day on which they reach us.
 
-    with sm.Monitor(path, template, max_wait="5d") as monitor:
-        for day in range(28):
-            ids, country, fraud, flagged = payments(day)
-            monitor.record_predictions(ids, flagged, at=START + day * DAY, by=country)
+with sm.Monitor(FILE, template, alarms=alarms, mature_after="3d") as monitor:
+    today = datetime.now(UTC)
+    for day in range(DAYS):
+        ids, country, fraud, score = payments(day)
+        when = today - timedelta(days=DAYS - 1 - day)
 
-            # A verdict takes one to three days, and one in twenty never comes.
-            delay = np.where(rng.random(len(ids)) < 0.95, rng.integers(1, LONGEST_DELAY + 1, len(ids)), -1)
-            for days in range(1, LONGEST_DELAY + 1):
-                verdicts[day + days].append((ids[delay == days], fraud[delay == days]))
-            for judged, truth in verdicts.pop(day, []):
-                monitor.record_labels(judged, truth)
+        # A verdict takes one to three days, and one in twenty never comes.
+        delay = np.where(rng.random(len(ids)) < 0.95, rng.integers(1, 4, len(ids)), -1)
+        for days in (1, 2, 3):
+            verdicts[day + days].append((ids[delay == days], fraud[delay == days]))
+        for judged, truth in verdicts.pop(day, []):
+            monitor.record_labels(judged, truth)
+        monitor.record_predictions(ids, score >= 0.5, score=score, at=when, by=country)
 
-            # Each day goes to the alarms once, when its labels have had time to come.
-            window = monitor.snapshot()
-            for name, matrix in window.buckets().get(START + (day - LONGEST_DELAY) * DAY, {}).items():
-                alarms[name].observe(matrix)
-            if fired := [name for name, alarm in alarms.items() if alarm.fired]:
-                print(f"Day {day}: recall is below 0.9 in {', '.join(fired)}; it fell on day {DRIFT_DAY}.")
-                break
+        if not fired and (fired := monitor.alarms()["recall"].fired_in):
+            print(f"Day {day}: recall is below 0.9 in {', '.join(fired)}; it fell on day {DROP_DAY}.")
 
-        for name, matrix in window.total().items():
-            low, high = matrix.interval("recall")
-            print(f"{name}: recall {matrix.recall():.3f} ({low:.3f} to {high:.3f}) in {matrix.n:,} rows")
-        print(monitor.coverage())
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        serve(Path(folder) / "fraud.db")
+    for name, counts in monitor.snapshot().total().items():
+        low, high = counts.interval("recall")
+        print(f"{name}: recall {counts.get('recall'):.3f} ({low:.3f} to {high:.3f}) in {counts.n:,} rows")
+    print(monitor.coverage())
+    print(f"To see the page, run: stream-metrics serve {FILE}")

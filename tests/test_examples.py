@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.py"))
-OPTIONAL = {"dask": "distributed", "spark": "pyspark"}
+OPTIONAL = {"dask": "distributed", "gunicorn": "gunicorn", "kafka": "confluent_kafka", "spark": "pyspark"}
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._inputs.labels import Label
 from .._kernels.fixed_point import Floats
+from .._state.accumulator import in_order
 
 Key = tuple[Label | None, ...]
 
@@ -45,8 +46,7 @@ class Evidence:
         self.fired: set[Key] = set()
 
     def keys(self) -> list[Key]:
-        """In the order of a Sliced: numbers, then text, then None."""
-        return sorted(self.ratios, key=lambda key: [(k is None, isinstance(k, str), k) for k in key])
+        return sorted(self.ratios, key=in_order)
 
     def weigh(self, block: Mapping[Key, tuple[int, int]]) -> None:
         """Multiply the ratio of every change time so far, and of those in this block, by the block's own."""

@@ -14,6 +14,7 @@ from .._state.accumulator import Accumulator
 from .._state.saved import State, from_dict
 from .alarm import Alarm, matrix_of
 from .evidence import Trials
+from .pile import lenient
 from .shape import Shape
 
 
@@ -60,6 +61,7 @@ def fed(stored: Mapping[str, State], rows: Sequence[Sequence[Any]], shape: Shape
 
 def _feed(name: str, alarm: Alarm, rows: Sequence[Sequence[Any]], shape: Shape) -> None:
     places = [shape.template._slice_names.index(by) for by in alarm._slice_names]
+    blank = matrix_of(lenient(shape.template._leaf))
 
     @cache
     def key_of(keys: str) -> tuple[Any, ...]:
@@ -67,7 +69,7 @@ def _feed(name: str, alarm: Alarm, rows: Sequence[Sequence[Any]], shape: Shape) 
 
     @cache
     def trial_of(label: str, y_pred: Any) -> tuple[int, int]:
-        row = matrix_of(shape.lenient(shape.template._leaf))
+        row = blank.empty()
         try:
             row.update(json.loads(label), y_pred)
             try:
@@ -86,5 +88,5 @@ def _feed(name: str, alarm: Alarm, rows: Sequence[Sequence[Any]], shape: Shape) 
     for _, block in groupby(rows, itemgetter(0)):
         trials = Trials()
         for _, keys, prediction, label in block:
-            trials.add(key_of(keys), *trial_of(label, shape.predicted_label(prediction)))
+            trials.add(key_of(keys), *trial_of(label, shape.values(json.loads(prediction))["y_pred"]))
         alarm._evidence.weigh(trials)

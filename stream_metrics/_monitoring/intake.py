@@ -1,20 +1,28 @@
-"""The checks on what a Monitor is given. They run at the call, and never touch the store."""
+"""The checks on what a Monitor is given. They run at the call, on half a row, and never touch the store."""
 
 import json
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._counters.class_metrics import ClassMetrics
-from .._counters.matrix import ConfusionMatrix
-from .._errors import at_row
-from .._groups.window import TimeWindow
-from .._inputs.batch import Batch
+from .._errors import at_row, quoted
+from .._inputs.batch import Row, Values, check_lengths
+from .._inputs.columns import each_row
+from .._inputs.containers import is_single, to_column
+from .._inputs.keys import read_key_columns, read_keys
 from .._inputs.readers import ABSENT
-from .._inputs.times import check_not_future
+from .._inputs.times import as_time, check_not_future, now, read_times
+from .._state.commit import commit
+from .evidence import Key
 from .ids import as_id, read_ids
 from .shape import Shape
+
+_REMEMBERED = 16_384  # labels and places that need no second check
 
 
 class Call(NamedTuple):
@@ -30,78 +38,134 @@ class Call(NamedTuple):
         return [(id, _as_json(label)) for id, label in self.rows]
 
 
-_keys_as_json = lru_cache(16_384)(json.dumps)
-
-
-def _as_json(value: Any) -> str:
-    return repr(value) if type(value) is int or type(value) is float else json.dumps(value)
-
-
 class Intake:
-    def __init__(self, shape: Shape, places: list[Any]) -> None:
-        self._shape, self._leaf = shape, shape.template._leaf
-        self._predicts_labels = isinstance(self._leaf, ClassMetrics)
-        self._shell = shape.around(ConfusionMatrix())
-        self._reader: Any = (
-            self._shell if shape.template._timed else TimeWindow(self._shell, span=None, step="1d")
-        )
-        if places:
-            shape.add_rows(self._shell, [(at, json.loads(keys), 0, 0) for at, keys in places])
+    def __init__(self, shape: Shape, places: Iterable[tuple[int, str]]) -> None:
+        self._shape, self._template, self._leaf = shape, shape.template, shape.template._leaf
+        self._passed: set[tuple[str, Any]] = set()
+        # It counts nothing, and holds just the slices and steps seen, by which to apply max_slices.
+        self._slices: Any = shape.template.empty()
+        self._placed: set[tuple[int, Key]] = set()
+        self._place([(at, tuple(json.loads(keys))) for at, keys in places], capped=False)
 
     def prediction(self, id: Any, y_pred: Any, score: Any, at: Any, by: Any) -> Call:
-        id, sliced = as_id(id), bool(self._shell._slice_names)
-        row = self._reader._row(0, 0, 1.0, at, ABSENT if by is None and not sliced else by)
-        check_not_future(row.at, self._shape.max_future)
-        y_pred = self._leaf._read_row(None, y_pred)[1]
-        self._leaf.empty().update(y_pred if self._predicts_labels else self._stand_ins()[0], y_pred)
-        if sliced:
-            self._shell._add_row(row)
-        return Call(True, [(id, row.at, tuple(row.by.values()), y_pred)])
+        id, values = as_id(id), self._checked(self._named(y_pred, score))
+        if at is None:
+            at = now()
+        else:
+            at = as_time(_from_iso(at), zone=self._template._zone)
+            check_not_future(at, self._shape.max_future)
+        keys: Key = ()
+        if names := self._template._slice_names:
+            self._template._check_given(False, by is not ABSENT)
+            keys = tuple(read_keys(by, names).values())
+            self._place([(at, keys)])
+        elif by is not None:
+            self._template._check_given(False, by is not ABSENT)
+        return Call(True, [(id, at, keys, values if len(values) > 1 else values[0])])
 
     def label(self, id: Any, y_true: Any) -> Call:
-        partner = None if self._predicts_labels else self._stand_ins()[1]
-        id, y_true = as_id(id), self._leaf._read_row(y_true, partner)[0]
-        self._leaf.empty().update(y_true, y_true if self._predicts_labels else partner)
-        return Call(False, [(id, y_true)])
+        return Call(False, [(as_id(id), *self._checked({"y_true": y_true}))])
 
     def predictions(self, ids: Any, y_pred: Any, score: Any, at: Any, by: Any) -> Call:
+        self._template._check_given(False, by is not None)
         ids = read_ids(ids)
-        zeros = np.zeros(len(ids), np.int8)
-        stand_ins = [] if self._predicts_labels else [self._stand_ins()[0]] * len(ids)
-        y_true, y_pred = self._leaf._read_columns(stand_ins, y_pred)
-        _check_length(ids, y_pred, "y_pred")
-        places = self._reader._batch(zeros, zeros, None, at, by)
+        values = self._checked_columns(ids, self._named(y_pred, score))
+        times = read_times(_column_from_iso(at), len(ids), self._template._zone)
+        names = self._template._slice_names
+        columns = read_key_columns(by, names, len(ids)) if names else {}
+        check_lengths({"ids": ids, "at": times} | {f"by {name!r}": keys for name, keys in columns.items()})
         try:
-            check_not_future(int(places.at.max(initial=0)), self._shape.max_future)
+            check_not_future(int(times.max(initial=0)), self._shape.max_future)
         except ValueError as error:
-            raise at_row(places.at.argmax(), error) from None
-        self._leaf.empty()._add_batch(Batch(y_pred if self._predicts_labels else y_true, y_pred))
-        if places.by:
-            self._shell._add_batch(places)
-        keys = (
-            zip(*(column.tolist() for column in places.by.values()), strict=True)
-            if places.by
-            else [()] * len(ids)
-        )
-        return Call(True, list(zip(ids, places.at.tolist(), keys, y_pred.tolist(), strict=True)))
+            raise at_row(times.argmax(), error) from None
+        at, keys = times.tolist(), [()] * len(ids)
+        if names:
+            keys = list(zip(*(column.tolist() for column in columns.values()), strict=True))
+            self._place(zip(at, keys, strict=True))
+        return Call(True, list(zip(ids, at, keys, values, strict=True)))
 
     def labels(self, ids: Any, y_true: Any) -> Call:
         ids = read_ids(ids)
-        stand_ins = [] if self._predicts_labels else [self._stand_ins()[1]] * len(ids)
-        y_true, y_pred = self._leaf._read_columns(y_true, stand_ins)
-        _check_length(ids, y_true, "y_true")
-        self._leaf.empty()._add_batch(Batch(y_true, y_true if self._predicts_labels else y_pred))
-        return Call(False, list(zip(ids, y_true.tolist(), strict=True)))
+        return Call(False, list(zip(ids, self._checked_columns(ids, {"y_true": y_true}), strict=True)))
 
-    def _stand_ins(self) -> tuple[Any, Any]:
-        settings = self._leaf._settings()
-        if labels := settings.get("labels"):
-            return labels[0], [1 / len(labels)] * len(labels)
-        return 1 if settings["pos_label"] is None else settings["pos_label"], 0.5
+    def _named(self, y_pred: Any, score: Any) -> Values:
+        named = self._template._named(None, y_pred, score)
+        del named["y_true"]
+        if len(named) < len(self._shape.columns):
+            raise TypeError(f"A monitor needs each row's {' and '.join(self._shape.columns)}; give them all.")
+        return named if len(named) == 1 else {name: named[name] for name in self._shape.columns}
+
+    def _checked(self, given: Values) -> tuple[Any, ...]:
+        """Each value in its one spelling. Whether labels go with those of other rows is settled later."""
+        values = self._leaf._read_values(given)
+        if not self._leaf._is_skipped(values):
+            for name, value in values.items():
+                self._check_labels(name, value)
+        return tuple(values.values())
+
+    def _checked_columns(self, ids: Sequence[Any], given: Values) -> list[Any]:
+        readers = self._leaf._inputs
+        columns = {name: readers[name].many(column, name) for name, column in given.items()}
+        check_lengths({"ids": ids, **columns})
+        lists = {name: column.tolist() for name, column in columns.items()}
+        rows: list[Any] = list(zip(*lists.values(), strict=True))
+        try:
+            for name, values in lists.items():
+                if check := readers[name].check:
+                    check(columns[name])
+                if readers[name].labels:
+                    for value in set(values) if readers[name].repeats else values:
+                        if not self._leaf._is_skipped({name: value}):
+                            self._check_labels(name, value)
+        except ValueError:  # Find the row, unless it is one that is skipped and so needs no score.
+            rows = each_row(rows, lambda row: self._checked(dict(zip(lists, row, strict=True))))
+        return rows if len(lists) > 1 else [value for (value,) in rows]
+
+    def _check_labels(self, name: str, value: Any) -> None:
+        is_plain = type(value) is int or type(value) is str
+        if self._leaf._inputs[name].labels and not (is_plain and (name, value) in self._passed):
+            self._leaf._check_labels(self._leaf._labels_of({name: value}), {})
+            if is_plain and len(self._passed) < _REMEMBERED:
+                self._passed.add((name, value))
+
+    def _place(self, rows: Iterable[tuple[int, Key]], capped: bool = True) -> None:
+        """Take in these times and keys, or refuse them all if they make too many slices."""
+        grain, slices = self._template._grain, self._slices
+        if new := {(at - at % grain if grain else 0, keys) for at, keys in rows} - self._placed:
+            by = ((at, dict(zip(slices._slice_names, keys, strict=True))) for at, keys in new)
+            paths = {slices._path(Row({}, 1.0, at, keys)) for at, keys in by}
+            with slices._lock:
+                commit(slices._plan_growth(paths, (), lambda _: 0, "all" if capped else "none", list))
+            if len(self._placed) > _REMEMBERED:
+                self._placed = set()
+            self._placed |= new
 
 
-def _check_length(ids: list[Any], column: Any, name: str) -> None:
-    if len(ids) != len(column):
-        raise ValueError(
-            f"ids has {len(ids):,} rows but {name} has {len(column):,}; give columns of one length."
-        )
+def _from_iso(at: Any) -> Any:
+    if not isinstance(at, str):
+        return at
+    with suppress(ValueError):
+        if not at.isdigit():  # Epoch milliseconds can look like a date and a time run together.
+            return datetime.fromisoformat(at.strip())
+    raise ValueError(
+        f'at is {quoted(at)}; write it as in "2025-03-01T09:30:00Z", or give a datetime or a number.'
+    )
+
+
+def _column_from_iso(at: Any) -> Any:
+    if is_single(at):
+        return _from_iso(at)
+    # Only text is converted here, since a column of times may know its zone.
+    column = to_column(at := at if hasattr(at, "__len__") else list(at), "at")
+    is_text = column.dtype.kind in "OUT" and any(isinstance(value, str) for value in column)
+    return np.array(each_row(column.astype(object), _from_iso), object) if is_text else at
+
+
+_keys_as_json = lru_cache(_REMEMBERED)(json.dumps)
+
+
+def _as_json(value: Any) -> str:
+    """What json.dumps gives, but several times as fast for the usual values."""
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)
+    return f"[{', '.join(map(_as_json, value))}]" if type(value) is tuple else json.dumps(value)

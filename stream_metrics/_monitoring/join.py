@@ -7,7 +7,7 @@ from typing import Any
 
 from .ids import Id
 from .ledger import EARLIEST, Ledger
-from .series import pile_of, pile_of_prediction
+from .pile import pile_of, pile_of_prediction
 from .shape import Shape
 
 

@@ -11,7 +11,8 @@ from .._inputs.times import as_time, now
 from .._state.saved import from_dict
 from .database import VERSION, Database
 from .ledger import EARLIEST, TALLIES, Ledger
-from .series import JOINED, MIGRATED_ERA, SERVED, Series, pile_of, pile_of_prediction
+from .pile import MIGRATED_ERA, pile_of, pile_of_prediction
+from .series import JOINED, SERVED, Series
 from .shape import Shape
 
 _ROWS_AT_ONCE = 200_000
@@ -46,8 +47,10 @@ def migrate(db: Database) -> None:
 
 def _move_counts(db: Database, ledger: Ledger, shape: Shape) -> None:
     joined, counts = Series(JOINED, shape), from_dict(json.loads(db.one("SELECT state FROM counts")), "skip")
-    newest = max((as_time(start) for (_, start), _ in counts._leaves() if start), default=EARLIEST)
-    joined.append(db, ledger, _PILE, "packed", shape.packed(counts), newest)
+    newest = max(
+        (as_time(start) for (_, start), _ in counts._leaves(slices=False) if start), default=EARLIEST
+    )
+    joined.append(db, ledger, _PILE, "packed", counts._packed(), newest)
     for kind, label in (("added", "y_true"), ("removed", "replaced")):
         rows = db.run(f"SELECT at, keys, y_pred, {label} FROM changes WHERE {label} NOTNULL")
         joined.log(db, ledger, kind, {_PILE: ["[{},{},{},{}]".format(*row) for row in rows]})

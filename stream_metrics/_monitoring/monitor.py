@@ -85,11 +85,16 @@ class Monitor(Generic[A]):
                     f"template is {quoted(template)}; give one that merges, such as ConfusionMatrix(). "
                     "Labels come in no order, so use a TimeWindow in place of a Rolling."
                 )
+            if "y_true" not in template._leaf._inputs:
+                raise TypeError(
+                    f"A {template._leaf._kind} takes no true labels; give a template that does, such as "
+                    "Evaluation(), and read monitor.predictions()."
+                )
             check_alarms(alarms or {}, template, maturity)
             check_maturity(maturity, wait)
-            shape = Shape(template.empty())
+            shape = Shape(template._as_template())
             opening = Opening(self._store.db, shape, wait, alarms or {}, maturity)
-            self._intake = Intake(shape, self._store.open_to_write(opening, template._missing))
+            self._intake = Intake(shape, self._store.open_to_write(opening, shape.template))
         elif alarms is not None or maturity is not None:
             raise TypeError("A monitor without a template cannot be given alarms; pass its template too.")
         else:

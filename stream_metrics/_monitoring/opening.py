@@ -74,7 +74,7 @@ class Opening:
             if row.at < edges.get(old.window_of(row.keys), EARLIEST):
                 gone[row.pile()].append(row.logged())
         joined.log(db, ledger, "removed", gone)
-        # A pile with no new rows still has steps that the others have lost, and those would come back in part.
+        # A pile with no new rows still has steps that the others have lost, which would come back in part.
         joined.pack(db, ledger, advanced_to=ledger.fronts.get(""))
         joined.log(db, ledger, "added", gone)
         if old.predictions is not None:

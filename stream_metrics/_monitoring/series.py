@@ -1,11 +1,6 @@
 """The stored counts: an accumulator packed now and then, and a log of the rows that have changed since.
 
 A write appends to the log, and a reader applies what is new to the accumulator that it kept.
-
-Rows lie in piles, such that those of one pile can always be counted together: text apart from numbers, and
-0 apart from -1. A reading takes the largest pile and every other that can go with it. So a stray label sets
-aside its own row alone, whether it came first or last. An era parts the piles further: a new one begins
-when counts were packed under a clock that ran ahead, so that those need not hold the window in the future.
 """
 
 import json
@@ -14,39 +9,18 @@ import secrets
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from .._state.accumulator import Accumulator
 from .ledger import EARLIEST, Ledger, Packing
+from .pile import Pile
 from .shape import Shape
 
 if TYPE_CHECKING:
     from .database import Database
 
 JOINED, SERVED = "joined", "served"
-MIGRATED_ERA = -1
 
 _FEWEST_ROWS_TO_PACK = 10_000
 _BYTES_A_ROW = 200  # Packing waits until it writes no more than this for each row logged.
 _ROWS_AN_ENTRY = 10  # what an entry of the log costs a reader, besides its rows
-
-
-def pile_of(era: int, label: str, prediction: str) -> str:
-    """From the JSON of a joined row. Version 1 counted all its rows together."""
-    if era == MIGRATED_ERA:
-        return "migrated"
-    if label in ("0", "-1"):
-        return f"{era} {label}"
-    return pile_of_prediction(era, prediction if label == "[]" else label)
-
-
-def pile_of_prediction(era: int, text: str) -> str:
-    return f"{era} text" if '"' in text else f"{era} empty" if text == "[]" else f"{era} numbers"
-
-
-class _Pile:
-    def __init__(self, counts: Accumulator) -> None:
-        self.counts, self.newest, self.refused = counts, EARLIEST, 0
-        # Logged rows that are not applied yet: new ones, and those whose time is still to come.
-        self.rows: dict[str, list[list[Any]]] = {"added": [], "removed": []}
 
 
 class Series:
@@ -54,9 +28,10 @@ class Series:
 
     def __init__(self, name: str, shape: Shape) -> None:
         self._name, self._shape = name, shape
-        self._template = shape.template if name == JOINED else shape.predictions
+        self._template: Any = shape.template if name == JOINED else shape.predictions
+        self._columns = list(shape.template._leaf._inputs) if name == JOINED else shape.served
         self._token, self._serial, self._applied_to = "", 0, EARLIEST
-        self._piles: dict[str, _Pile] = {}
+        self._piles: dict[str, Pile] = {}
         self._logged_refused = 0
 
     def log(self, db: "Database", ledger: Ledger, kind: str, piles: dict[str, list[str]]) -> None:
@@ -92,12 +67,12 @@ class Series:
         for name, pile in self._piles.items():
             if advanced_to is not None:
                 pile.counts._advance(advanced_to)
-            data = self._shape.packed(pile.counts)
+            data = pile.counts._packed()
             self.append(db, ledger, name, "packed", data, pile.newest, pile.refused)
             packing["bytes"] += len(data)
             if name.startswith(f"{ledger.era} "):
                 packing["newest"] = max(packing["newest"], pile.newest)
-            for kind, rows in pile.rows.items():
+            for kind, rows in pile.waiting.items():
                 if rows:
                     self.append(db, ledger, name, kind, json.dumps(rows).encode())
 
@@ -107,15 +82,15 @@ class Series:
         current = self._packing(ledger)["token"]
         if token != current or ledger.serial < self._serial or self._applied_to > self._shape.latest(now):
             self._serial, self._applied_to = 0, EARLIEST
-            self._piles = defaultdict(lambda: _Pile(self._shape.lenient(self._template)))
+            self._piles = defaultdict(lambda: Pile(self._template, self._shape, self._columns))
         new = "SELECT pile, kind, newest, refused, data FROM {p}counts WHERE serial > ? AND series = ?"
         for name, kind, newest, refused, data in db.run(f"{new} ORDER BY serial", self._serial, self._name):
             pile = self._piles[name]
             if kind == "packed":
-                self._shape.add_packed(pile.counts, data)
+                pile.counts._fill(data)
                 pile.newest, pile.refused = newest, refused
             else:
-                pile.rows[kind] += json.loads(data)
+                pile.waiting[kind] += json.loads(data)
         self._token, self._serial = current, ledger.serial
 
     def total(self, now: int) -> tuple[Any, int]:
@@ -123,9 +98,12 @@ class Series:
         self._apply(now)
         current = {name: pile for name, pile in self._piles.items() if pile.newest <= self._shape.latest(now)}
         total, refused = self._template.empty(), sum(pile.refused for pile in current.values())
+        pooled = total._leaf.empty()
         for _, pile in sorted(current.items(), key=lambda item: (-item[1].counts._rows, item[0])):
             try:
-                self._shape.add_counts(total, pile.counts)
+                # Pooled first, since slices may differ in their labels, and then could not be read together.
+                pooled._absorb(pile.counts._pooled(), "labels")
+                total._absorb(pile.counts)
             except ValueError:
                 refused += pile.counts._rows
         if refused > self._logged_refused and self._name == JOINED:
@@ -138,29 +116,10 @@ class Series:
         return total, refused
 
     def _apply(self, now: int) -> None:
-        token, self._token, latest = self._token, "", self._shape.latest(now)
+        token, self._token = self._token, ""
         for pile in self._piles.values():
-            added, removed = ([row for row in rows if row[0] <= latest] for rows in pile.rows.values())
-            pile.rows = {kind: [row for row in rows if row[0] > latest] for kind, rows in pile.rows.items()}
-            if added:
-                newest = max(row[0] for row in added)
-                pile.newest, self._applied_to = max(pile.newest, newest), max(self._applied_to, newest)
-                pile.refused += self._add(pile.counts, added)
-            # A correction is in before the row that it replaces is out, so no step or bin is left empty.
-            for row in removed:
-                try:
-                    self._shape.remove_row(pile.counts, row)
-                except ValueError:
-                    pile.refused = max(pile.refused - 1, 0)
+            self._applied_to = max(self._applied_to, pile.apply(self._shape.latest(now)))
         self._token = token
-
-    def _add(self, counts: Accumulator, rows: list[list[Any]]) -> int:
-        """Count the rows that can be, and say how many cannot, such as a label "1" with a prediction 1."""
-        try:
-            self._shape.add_rows(counts, rows)
-        except ValueError:
-            return sum(not self._shape.try_row(counts, row) for row in rows)
-        return 0
 
     def _packing(self, ledger: Ledger) -> Packing:
         return ledger.series.setdefault(self._name, _new_packing())

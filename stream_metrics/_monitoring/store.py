@@ -2,13 +2,13 @@
 
 import json
 import secrets
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, cast
 
 from .._errors import listed, quoted
 from .._inputs.times import SECOND, now
+from .._state.accumulator import Accumulator
 from .._state.saved import State, from_dict
 from .alarm import Alarm
 from .database import Database
@@ -47,7 +47,7 @@ class Store:
     def __init__(self, db: Database, max_wait: int | None) -> None:
         self.db, self._max_wait = db, max_wait
         self.last_health: dict[str, int] = {}
-        self._missing: Any = "raise"
+        self._given: Accumulator | None = None
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -60,9 +60,9 @@ class Store:
             pass
         self.db.rest()
 
-    def open_to_write(self, opening: Opening, missing: str) -> list[list[Any]]:
+    def open_to_write(self, opening: Opening, template: Accumulator) -> list[Any]:
         """Gives the newest time and the keys of each slice among the recent ids."""
-        db, self._missing = self.db, missing
+        db, self._given = self.db, template
         try:
             with self._checked(), db.transaction(PATIENCE):
                 ready = opening.is_ready()
@@ -157,7 +157,8 @@ class Store:
             ledger = read_ledger(db)
             # Another process may have widened it.
             if (saved := db.document("template")) != self._saved_template:
-                self.shape = Shape(from_dict(saved, self._missing))
+                given = self._given if self._given is not None else from_dict(saved)
+                self.shape = Shape(given if given.to_dict() == saved else from_dict(saved, given._missing))
                 self._series = {name: Series(name, self.shape) for name in (JOINED, SERVED)}
                 self._saved_template = saved
             yield ledger
@@ -167,7 +168,7 @@ class Store:
     def _checked(self) -> Iterator[None]:
         try:
             yield
-        except (json.JSONDecodeError, UnicodeDecodeError, LookupError, TypeError, struct.error) as error:
+        except (json.JSONDecodeError, UnicodeDecodeError, LookupError, TypeError) as error:
             raise ValueError(f"{self.db.shown} is damaged: {error!r}. Restore a copy.") from error
 
     def _is_new(self, batch: int, ledger: Ledger) -> bool:

@@ -1,4 +1,4 @@
-"""False alarms and delays of Alarm("recall", below=0.9, false_alarm=0.01), for docs/monitoring.md."""
+"""False alarms and delays of Alarm("recall", below=0.9, false_alarm=0.01), for docs/alarms.md."""
 
 import copy
 

@@ -1,5 +1,9 @@
-"""A Monitor's joined rows a second, and its file's size on a long stream, for docs/monitoring.md."""
+"""A Monitor's joined rows a second, and its file's size on a long stream, for docs/monitoring.md.
 
+Give a PostgreSQL URL to measure that store beside SQLite. Each run leaves new tables in its database.
+"""
+
+import sys
 import tempfile
 import time
 import uuid
@@ -17,7 +21,7 @@ def windowed():
     return sm.TimeWindow(sm.Sliced(sm.ConfusionMatrix(), by="shop"), span="24h", step="1h")
 
 
-def speed(name, path, template, rows=200_000, batch=10_000, text_ids=False):
+def speed(path, template, rows=100_000, batch=10_000, text_ids=False):
     """A day's predictions, each batch's labels shuffled and one batch behind; all of it written and read."""
     ids = (
         np.array([str(uuid.UUID(bytes=rng.bytes(16))) for _ in range(rows)], object)
@@ -27,8 +31,8 @@ def speed(name, path, template, rows=200_000, batch=10_000, text_ids=False):
     truth, at = rng.integers(0, 2, rows), START + np.linspace(0, DAY / 1.1, rows)
     pred = rng.random(rows) if isinstance(template, sm.ScoreHistogram) else rng.integers(0, 2, rows)
     shops = rng.integers(0, 50, rows) if isinstance(template, sm.TimeWindow) else None
-    wall, cpu = time.perf_counter(), time.process_time()
-    with sm.Monitor(path, template) as monitor:
+    began = time.perf_counter()
+    with sm.Monitor(path, template, name=uuid.uuid4().hex[:20]) as monitor:
         if batch == 1:
             for id, y_true, y_pred in zip(ids.tolist(), truth.tolist(), pred.tolist(), strict=True):
                 monitor.record_prediction(id, y_pred)
@@ -40,11 +44,21 @@ def speed(name, path, template, rows=200_000, batch=10_000, text_ids=False):
             monitor.record_labels(ids[late], truth[late])
             monitor.flush()
         assert monitor.snapshot().n == rows
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"  {name}: {rows / wall:,.0f} ({rows / cpu:,.0f} by CPU time)")
+    return rows / (time.perf_counter() - began)
 
 
-def size(path, max_wait, days=100, rows=10_000):
+def compare(name, path, template, **options):
+    ours, servers = (
+        speed(path, template, **options),
+        [speed(url, template, **options) for url in sys.argv[1:]],
+    )
+    print(
+        f"  {name}: {ours:,.0f}"
+        + "".join(f"; PostgreSQL {rate:,.0f}, {rate / ours:.2f}x" for rate in servers)
+    )
+
+
+def size(path, max_wait, days=50, rows=10_000):
     """A tenth of the predictions get no label, and as many labels have no prediction."""
     sizes = []
     with sm.Monitor(path, windowed(), max_wait=max_wait) as monitor:
@@ -53,24 +67,19 @@ def size(path, max_wait, days=100, rows=10_000):
             monitor.record_predictions(ids, rng.integers(0, 2, rows), at, rng.integers(0, 5, rows))
             monitor.record_labels(np.where(ids % 10, ids, -1 - ids), rng.integers(0, 2, rows))
             monitor.flush()
-            if day + 1 in (10, 30, days):
-                began = time.process_time()
-                monitor.snapshot()
-                spent = time.process_time() - began
-                sizes.append(
-                    f"{(day + 1) * rows:,} rows {path.stat().st_size / 1e6:.1f} MB ({spent * 1000:.0f} ms)"
-                )
+            if day + 1 in (10, days):
+                sizes.append(f"{(day + 1) * rows:,} rows {path.stat().st_size / 1e6:.1f} MB")
     print(f"  max_wait={max_wait}: " + ", ".join(sizes))
 
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
     print("Joined rows a second, flushed after each batch of 10,000")
-    speed("ConfusionMatrix, integer ids", folder / "a", sm.ConfusionMatrix())
-    speed("ConfusionMatrix, random UUIDs", folder / "b", sm.ConfusionMatrix(), text_ids=True)
-    speed("ScoreHistogram", folder / "c", sm.ScoreHistogram())
-    speed("24 steps by 50 slices", folder / "d", windowed())
-    speed("ConfusionMatrix, one row a call", folder / "e", sm.ConfusionMatrix(), rows=50_000, batch=1)
-    print("File size (and CPU time of a snapshot) at 10,000 rows a day")
+    compare("ConfusionMatrix, integer ids", folder / "a", sm.ConfusionMatrix())
+    compare("ConfusionMatrix, random UUIDs", folder / "b", sm.ConfusionMatrix(), text_ids=True)
+    compare("ScoreHistogram", folder / "c", sm.ScoreHistogram())
+    compare("24 steps by 50 slices", folder / "d", windowed())
+    compare("ConfusionMatrix, one row a call", folder / "e", sm.ConfusionMatrix(), rows=50_000, batch=1)
+    print("File size at 10,000 rows a day")
     size(folder / "f", "7d")
     size(folder / "g", None)

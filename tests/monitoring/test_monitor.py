@@ -181,7 +181,7 @@ BAD_CALLS = [
     (lambda m: m.record_prediction("x" * 2000, 1, by="a"), ValueError, "1,024"),
     (lambda m: m.record_predictions([2, 3], [1, 1], by=["b", "c"]), ValueError, "max_slices"),
     (lambda m: m.record_predictions([2, 3], [1], by="a"), ValueError, "ids has 2 rows but y_pred"),
-    (lambda m: m.record_predictions([2, 3], [1, 1], by=["a"]), ValueError, "2 rows but shop"),
+    (lambda m: m.record_predictions([2, 3], [1, 1], by=["a"]), ValueError, "ids has 2 rows but by 'shop'"),
     (lambda m: m.record_predictions([2, 3], [1, 0.5], by="a"), ValueError, "Row 1: y_pred"),
     (lambda m: m.record_predictions([2, 3], [1, None], by="a"), ValueError, "Row 1: y_pred"),
     (lambda m: m.record_predictions([2, 3], [1, 1], [NOON, 4e9], "a"), ValueError, "Row 1.*future"),

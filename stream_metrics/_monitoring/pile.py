@@ -1,0 +1,104 @@
+"""Rows that can be counted together, and how logged ones are counted.
+
+Text lies apart from numbers, and 0 apart from -1. A reading takes the largest pile and every other that can
+go with it. So a stray label sets aside its own row alone, whether it came first or last.
+
+An era parts the piles further. A new one begins when counts turn out to have been packed under a clock that
+ran ahead, so that those cannot hold the window in the future.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from .._inputs.batch import Batch, Row
+from .._inputs.columns import read_labels
+from .._state.accumulator import Accumulator
+from .._state.saved import from_dict
+from .ledger import EARLIEST
+from .shape import Shape
+
+Logged = Sequence[Any]  # a row's time, its keys, its prediction and, if it is joined, its label
+
+MIGRATED_ERA = -1
+_ROWS_AT_ONCE = 50_000
+
+
+def pile_of(era: int, label: str, prediction: str) -> str:
+    """From the JSON of a joined row. Version 1 counted all its rows together."""
+    if era == MIGRATED_ERA:
+        return "migrated"
+    if label in ("0", "-1"):
+        return f"{era} {label}"
+    return pile_of_prediction(era, prediction if label == "[]" else label)
+
+
+def pile_of_prediction(era: int, text: str) -> str:
+    return f"{era} text" if '"' in text else f"{era} empty" if text == "[]" else f"{era} numbers"
+
+
+def lenient(template: Accumulator) -> Any:
+    """An empty one that skips missing labels, since the process that recorded them may have allowed them."""
+    return from_dict(template.to_dict(), "skip")
+
+
+class Pile:
+    def __init__(self, template: Accumulator, shape: Shape, columns: Sequence[str]) -> None:
+        self.counts: Accumulator = lenient(template)
+        self.newest, self.refused = EARLIEST, 0
+        # Logged rows that are not counted yet: new ones, and those whose time is still to come.
+        self.waiting: dict[str, list[Logged]] = {"added": [], "removed": []}
+        self._shape, self._columns = shape, columns
+
+    def apply(self, latest: int) -> int:
+        """Count the waiting rows up to this time, and give the newest time among them."""
+        added, removed = ([row for row in rows if row[0] <= latest] for rows in self.waiting.values())
+        self.waiting = {kind: [row for row in rows if row[0] > latest] for kind, rows in self.waiting.items()}
+        for start in range(0, len(added), _ROWS_AT_ONCE):
+            self._add(added[start : start + _ROWS_AT_ONCE])
+        # A correction is in before the row that it replaces is out, so no step or bin is left empty.
+        for row in removed:
+            try:
+                self.counts._remove_row(self._row(row))
+            except ValueError:
+                self.refused = max(self.refused - 1, 0)
+        newest: int = max(map(itemgetter(0), added), default=EARLIEST)
+        self.newest = max(self.newest, newest)
+        return newest
+
+    def _add(self, rows: Sequence[Logged]) -> None:
+        with suppress(ValueError):
+            if (batch := self._batch(rows)) is not None:
+                return self.counts._add_batch(batch, capped=False)
+        for row in rows:
+            try:
+                self.counts._add_row(self._row(row), capped=False)
+            except ValueError:  # Its halves do not go together, as a label "1" and a prediction 1 do not.
+                self.refused += 1
+
+    def _row(self, logged: Logged) -> Row:
+        at, keys, prediction, *label = logged
+        values = dict(zip(["y_true"], label, strict=False)) | self._shape.values(prediction)
+        by = dict(zip(self.counts._slice_names, keys, strict=True))
+        return Row(
+            {name: values[name] for name in self._columns}, 1.0, at if self.counts._timed else None, by
+        )
+
+    def _batch(self, rows: Sequence[Logged]) -> Batch | None:
+        """None where a value holds several labels: a reader might take a list of such for something else."""
+        at, keys, predictions, *labels = (list(map(itemgetter(place), rows)) for place in range(len(rows[0])))
+        several, readers = self._shape.columns[1:], self.counts._leaf._inputs
+        values = dict(zip(["y_true"], labels, strict=False))
+        values |= self._shape.values(list(zip(*predictions, strict=True)) if several else predictions)
+        if any(
+            readers[name].labels and {list, dict} & set(map(type, values[name])) for name in self._columns
+        ):
+            return None
+        batch = Batch({name: readers[name].many(values[name], name) for name in self._columns})
+        batch.at = np.array(at, np.int64) if self.counts._timed else None
+        for place, name in enumerate(self.counts._slice_names):
+            batch.by[name] = read_labels(list(map(itemgetter(place), keys)), name)
+        return batch
