@@ -4,7 +4,6 @@ import codecs
 import json
 import os
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,6 +12,7 @@ from typing import Any
 import stream_metrics as sm
 
 from .._errors import quoted
+from .._inputs.times import now
 from .._logs.blocks import LONGEST_LINE, TOO_LONG, Lines, check_is_text, decoder, find_layout, plain_line_ends
 from .._logs.follow import Source
 from .._logs.json_lines import JsonLines
@@ -75,7 +75,7 @@ class Watch(LogCounter):
         if self._added is not None:
             self._added._absorb(fresh)
         if self._pooled is not None:
-            self._pooled._absorb(_pooled(fresh))
+            self._pooled._absorb(fresh._pooled())
 
     def counted(self, taken: Taken) -> None:
         if self.guard:
@@ -83,15 +83,17 @@ class Watch(LogCounter):
 
     def advance(self) -> None:
         """End the window at the clock."""
-        moment = time.time()
+        moment = now()
         for state in (self.state, self._added):
-            for half in () if state is None else halves(state):
-                half.advance(moment)
+            if state is not None:
+                with state._lock:
+                    state._advance(moment)
 
     def pooled(self) -> Any:
         """The state without its slices and steps. It is pooled anew only when rows have left the window."""
-        if self._pooled is None or _tallies(self._pooled) != _tallies(self.state):
-            self._pooled = _pooled(self.state)
+        pooled, state = self._pooled, self.state
+        if pooled is None or (pooled.n, pooled.skipped) != (state.n, state.skipped):
+            self._pooled = self.state._pooled()
         return self._pooled
 
     def take(self, data: bytes, source: Source) -> None:
@@ -210,15 +212,6 @@ class Watch(LogCounter):
             self.layout = JsonLines(pointers, self.settings, saved["keys_guessed"])
         if same_alarm and self.guard:
             self.guard.alarm = sm.from_dict(saved["alarm"])
-
-
-def _pooled(state: Any) -> Any:
-    leaves = [half._pooled() for half in halves(state)]
-    return sm.Evaluation(*leaves) if len(leaves) == 2 else leaves[0]
-
-
-def _tallies(state: Any) -> list[tuple[int, int]]:
-    return [(half.n, half.skipped) for half in halves(state)]
 
 
 def _marks_in(saved: dict[str, Any], path: str) -> list[Mark]:
