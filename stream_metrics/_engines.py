@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ._counters.multiclass import MulticlassScores
 from ._errors import BadRow, listed, quoted
 from ._inputs.containers import to_array
 from ._inputs.labels import unwrapped
+from ._inputs.names import labels_within
+from ._inputs.readers import ABSENT, Reader
 from ._state.accumulator import Accumulator
 
 By = str | Sequence[str] | Mapping[str, str] | None
+# Where one of a row's values lies: in a column, in one for each class, or in one for each model.
+Source = str | Sequence[str] | Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -21,36 +24,31 @@ class Job:
     """An empty template and the names of its columns: all that a task needs. Tasks never change it."""
 
     template: Accumulator
-    y_true: str
-    y_pred: list[str]  # One column, or one for each class.
+    sources: dict[str, Source]
     w: str | None
     by: dict[str, str]
     at: str | None
 
     @property
+    def keys(self) -> list[str]:
+        """The columns whose values make rows alike or not: all but those of the weight and the time."""
+        return [*(name for source in self.sources.values() for name in _names(source)), *self.by.values()]
+
+    @property
     def columns(self) -> list[str]:
         """The columns to read, each once."""
-        optional = [name for name in (self.w, self.at) if name is not None]
-        return list(dict.fromkeys([self.y_true, *self.y_pred, *self.by.values(), *optional]))
+        return list(dict.fromkeys(self.keys + [name for name in (self.w, self.at) if name is not None]))
 
     def count(self, table: Any, repeats: Any = None) -> Accumulator:
         """A new accumulator with the rows of a pandas frame or an Arrow table, each `repeats` times."""
         counted = self.template.empty()
         if not len(table):  # An empty partition's columns may have any type.
             return counted
-        if len(self.y_pred) > 1:
-            y_pred = np.column_stack([to_array(table[name], name) for name in self.y_pred])
-        else:
-            y_pred = table[self.y_pred[0]]
-        context = {} if self.at is None else {"at": table[self.at]}
-        if self.by:
-            context["by"] = {name: table[column] for name, column in self.by.items()}
+        w, at, by = (_taken(table, source) for source in (self.w, self.at, self.by or None))
         try:
-            if repeats is None:
-                weights = None if self.w is None else table[self.w]
-                counted.update_many(table[self.y_true], y_pred, weights, **context)
-            else:
-                counted._add_repeated(table[self.y_true], y_pred, repeats, **context)
+            batch = counted._batch({role: _taken(table, s) for role, s in self.sources.items()}, w, at, by)
+            batch.repeats = None if repeats is None else np.array(repeats, np.int64)
+            counted._add_batch(batch)
         except BadRow as error:
             raise self._refusal(table, error) from None
         return counted
@@ -64,44 +62,64 @@ class Job:
 
 
 def plan(
-    available: list[str],
     template: Accumulator,
-    y_true: str,
-    y_pred: str | Sequence[str],
-    w: str | None,
-    by: By,
-    at: str | None,
+    y_true: str | None = None,
+    y_pred: Source | None = None,
+    score: Source | None = None,
+    w: str | None = None,
+    by: By = None,
+    at: str | None = None,
 ) -> Job:
-    """Refuse, before any task starts, whatever the template and the frame's column names show to be wrong."""
+    """Refuse, before any task starts, whatever the template shows to be wrong."""
     if not isinstance(template, Accumulator):
         raise TypeError(f"template is {quoted(template)}; give one accumulator, such as ConfusionMatrix().")
+    template = template._as_template()
     template._check_mergeable()
     if template._timed and at is None:
         raise TypeError("A TimeWindow needs each row's own time, as tasks run at any time; name it with at=.")
     if at is not None and not template._timed:
         raise TypeError("at is given, but nothing here keeps time; drop it, or add a TimeWindow.")
-    predicted = _predicted_columns(y_pred, template)
-    keys = _slice_columns(template._slice_names, by)
-    roles = {"y_true": [y_true], "y_pred": predicted, "by": list(keys.values())}
-    roles |= {role: [name] for role, name in (("w", w), ("at", at)) if name is not None}
-    for role, names in roles.items():
-        for name in names:
+    named = template._named(*(ABSENT if source is None else source for source in (y_true, y_pred, score)))
+    sources = {role: _checked(role, source, template._leaf._inputs[role]) for role, source in named.items()}
+    return Job(template, sources, w, _slice_columns(template._slice_names, by), at)
+
+
+def check_columns(job: Job, available: list[str]) -> None:
+    for role, source in {**job.sources, "by": job.by, "w": job.w, "at": job.at}.items():
+        for name in () if source is None else _names(source):
             _check_column(role, name, available)
-    return Job(template.empty(), y_true, predicted, w, keys, at)
 
 
-def _predicted_columns(columns: Any, template: Accumulator) -> list[str]:
-    """One column, or one for each class in the order of the labels. Those named for the labels go by name."""
-    if not isinstance(columns, list | tuple):
-        return [columns]
-    leaf = template._leaf
-    if not isinstance(leaf, MulticlassScores):
-        raise TypeError(f"y_pred is {quoted(columns)}, but a {leaf._kind} takes the name of one column.")
-    named = {str(column): column for column in columns}
-    if not len(columns) == len(named) == len(leaf.labels):
-        raise ValueError(f"y_pred is {quoted(columns)}; name a column for each of {listed(leaf.labels)}.")
-    labels = list(map(str, leaf.labels))
-    return [named[label] for label in labels] if set(named) == set(labels) else list(columns)
+def _names(source: Source) -> list[Any]:
+    if isinstance(source, Mapping):
+        return list(source.values())
+    return list(source) if isinstance(source, list | tuple) else [source]
+
+
+def _taken(table: Any, source: Source | None) -> Any:
+    if isinstance(source, Mapping):
+        return {key: table[name] for key, name in source.items()}
+    if isinstance(source, list):
+        return np.column_stack([to_array(table[name], name) for name in source])
+    return None if source is None else table[source]
+
+
+def _checked(role: str, source: Any, reader: Reader) -> Source:
+    """Columns for each class come in the order of the labels. Those named for the labels go by name."""
+    if isinstance(source, Mapping) and not reader.parts:
+        reader.many({key: [] for key in source}, role)  # Refuses keys that it does not know.
+        return dict(source)
+    if not isinstance(source, list | tuple | Mapping):
+        return source  # type: ignore[no-any-return]
+    if not reader.parts:
+        raise TypeError(f"{role} is {quoted(source)}, but takes the name of one column, or a dict by model.")
+    labels = labels_within(source, reader.parts)
+    if not len(source) == len(set(source)) == len(reader.parts) or (
+        isinstance(source, Mapping) and not labels
+    ):
+        raise ValueError(f"{role} is {quoted(source)}; name a column for each of {listed(reader.parts)}.")
+    by_label = dict(zip(labels or reader.parts, _names(source), strict=True))
+    return [by_label[label] for label in reader.parts]
 
 
 def _slice_columns(names: tuple[str, ...], by: Any) -> dict[str, str]:

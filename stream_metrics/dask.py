@@ -1,10 +1,9 @@
 """Count a Dask data frame where its partitions lie."""
 
 import pickle
-from collections.abc import Sequence
 from typing import Any
 
-from ._engines import By, Job, plan
+from ._engines import By, Job, Source, check_columns, plan
 from ._extras import needs_extra
 from ._groups.wrapper import A
 
@@ -19,8 +18,9 @@ def accumulate(
     frame: dd.DataFrame,
     template: A,
     *,
-    y_true: str,
-    y_pred: str | Sequence[str],
+    y_true: str | None = None,
+    y_pred: Source | None = None,
+    score: Source | None = None,
     w: str | None = None,
     by: By = None,
     at: str | None = None,
@@ -33,7 +33,9 @@ def accumulate(
         frame: Only the named columns are read.
         template: Gives the settings. Any counts that it holds are left out, and it is never changed.
         y_true: The column of true labels.
-        y_pred: The column of predictions or scores. MulticlassScores also takes one column for each class.
+        y_pred: The column of predictions. A Comparison takes a dict from each model to its column.
+        score: The column of scores, or for MulticlassScores a list with a column for each class. Where the
+            template takes no predictions, it may be given as `y_pred`.
         w: The column of weights.
         by: The column of slice keys, or a dict from slice names to columns; by default the names themselves.
         at: The column of times, which a TimeWindow needs.
@@ -43,7 +45,8 @@ def accumulate(
             f"frame is a {type(frame).__module__}.{type(frame).__name__}; give a Dask DataFrame, "
             "or count rows that are in memory with update_many."
         )
-    job = plan(list(frame.columns), template, y_true, y_pred, w, by, at)
+    job = plan(template, y_true, y_pred, score, w, by, at)
+    check_columns(job, list(frame.columns))
     # Dask fuses a reduction's first step with the task that reads the partition, so no row moves.
     # Without `meta` it would first try the step on rows of its own invention.
     tree = frame[job.columns].reduction(

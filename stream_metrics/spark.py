@@ -1,19 +1,21 @@
 """Count a Spark data frame where its partitions lie."""
 
+import os
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Generic
 
-from ._engines import By, Job, plan
+from ._engines import By, Job, Source, check_columns, plan
 from ._extras import needs_extra
 from ._groups.wrapper import A
+from ._state.ledger import Ledger
 
 with needs_extra("spark"):
     import pyarrow as pa
     from pyspark.sql import Column, DataFrame, functions
 
-__all__ = ["accumulate"]
+__all__ = ["accumulate", "sink"]
 
 _BRANCHES = 64  # The most states that reach the driver from the tree.
 _TABLE_BYTES = 32 * 2**20
@@ -33,8 +35,9 @@ def accumulate(
     frame: DataFrame,
     template: A,
     *,
-    y_true: str,
-    y_pred: str | Sequence[str],
+    y_true: str | None = None,
+    y_pred: Source | None = None,
+    score: Source | None = None,
     w: str | None = None,
     by: By = None,
     at: str | None = None,
@@ -49,7 +52,49 @@ def accumulate(
             f"frame is a {type(frame).__module__}.{type(frame).__name__}; give a pyspark.sql.DataFrame, "
             "or count rows that are in memory with update_many."
         )
-    job = plan(frame.columns, template, y_true, y_pred, w, by, at)
+    total: A = _counted(frame, plan(template, y_true, y_pred, score, w, by, at))
+    return total
+
+
+def sink(
+    path: str | os.PathLike[str],
+    template: A,
+    *,
+    y_true: str | None = None,
+    y_pred: Source | None = None,
+    score: Source | None = None,
+    w: str | None = None,
+    by: By = None,
+    at: str | None = None,
+) -> "_Sink[A]":
+    """A function for Structured Streaming's ``foreachBatch``, which counts each batch once, even if replayed.
+
+    The counts are kept in the file at `path`, on the driver, and its ``total()`` reads them. The other
+    arguments are those of `accumulate`.
+    """
+    return _Sink(path, plan(template, y_true, y_pred, score, w, by, at))
+
+
+class _Sink(Generic[A]):
+    def __init__(self, path: str | os.PathLike[str], job: Job) -> None:
+        self._ledger, self._job = Ledger(path, job.template), job
+
+    def __call__(self, frame: DataFrame, number: int) -> None:
+        if (query := frame.sparkSession.sparkContext.getLocalProperty("sql.streaming.queryId")) is None:
+            raise ValueError(
+                "A sink works only in a stream's foreachBatch; count other frames with accumulate."
+            )
+        # Even a replay is counted, since a stateful query commits its state only as its rows are read.
+        self._ledger.add(query, number, _counted(frame, self._job))
+
+    def total(self) -> A:
+        """A new accumulator with the rows of all the batches so far."""
+        total: A = self._ledger.read()[0]
+        return total
+
+
+def _counted(frame: DataFrame, job: Job) -> Any:
+    check_columns(job, frame.columns)
     # Short names of our own cannot clash with the columns that are added below.
     rows = frame.select([_column(frame, name).alias(f"c{i}") for i, name in enumerate(job.columns)])
     if (grouped := _grouped(rows, job)) is not None:
@@ -60,8 +105,7 @@ def accumulate(
         # Given no number of partitions, Spark joins branches whose states are small into one task.
         states = states.withColumn("branch", functions.spark_partition_id() % _BRANCHES).repartition("branch")
         states = states.mapInArrow(partial(_merge, job), _STATE)
-    total: A = _total(job, (_opened(row.state) for row in states.collect()))
-    return total
+    return _total(job, (_opened(row.state) for row in states.collect()))
 
 
 def _column(frame: DataFrame, name: str) -> Column:
@@ -79,7 +123,7 @@ def _grouped(rows: DataFrame, job: Job) -> DataFrame | None:
         return None
     keys, values = [], []
     for name, (alias, kind) in zip(job.columns, rows.dtypes, strict=True):
-        if name not in (job.y_true, *job.y_pred, *job.by.values()) and kind in _MICROS:
+        if name not in job.keys and kind in _MICROS:
             micros = _MICROS[kind].format(alias)
             keys.append(functions.expr(f"{micros} - pmod({micros}, {job.template._grain})"))
             values.append(functions.max(alias).alias(alias))  # The time that is checked against the clock.

@@ -166,7 +166,7 @@ class ClassMetrics(Leaf):
             return Counts(*map(from_units, self._against_rest(self._positive_label(label))))
 
     @overload
-    def interval(  # type: ignore[overload-overlap]
+    def interval(
         self, name: str, level: float = 0.95, method: str | None = None, *, average: None, **options: Any
     ) -> dict[Label, Interval]: ...
     @overload

@@ -38,12 +38,12 @@ _OF_SCORES = {name: f"{name}_scores" for name in (SKIPPED, WEIGHTLESS)}
 class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
     """A confusion matrix and the scores of the same rows. A row counts in both halves, or in neither.
 
-    It holds the two accumulators that it is given, not copies; read them as `matrix` and `scores`. If they are
+    It holds the two accumulators that it is given, not copies, as `matrix` and `scores`. If they are
     wrapped, it is just a pair that merges, saves and reports as one, and each half is updated by itself.
 
     Args:
         matrix: By default a ConfusionMatrix with the positive label of `scores`.
-        scores: A ScoreHistogram or a MulticlassScores; by default the former, with the matrix's positive label.
+        scores: A MulticlassScores, or a ScoreHistogram, by default with the matrix's positive label.
 
     >>> both = Evaluation()
     >>> both.update_many([1, 1, 0], [1, 0, 0], score=[0.9, 0.4, 0.1])
@@ -179,8 +179,8 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
     def _check_whole(self) -> None:
         if self._is_pair:
             raise TypeError(
-                "An Evaluation of wrapped halves takes no rows itself; update its matrix and its scores, or put "
-                "the wrappers around it, as in Sliced(Evaluation(), by=...)."
+                "An Evaluation of wrapped halves takes no rows itself; update its matrix and its scores, or "
+                "put the wrappers around it, as in Sliced(Evaluation(), by=...)."
             )
 
     @property

@@ -30,7 +30,7 @@ from .matrix_metrics import MatrixMetrics
 MOST_DENSE_CLASSES = 25_000  # 5 GB as a square
 
 
-class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
+class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):  # type: ignore[misc]
     """Counts of (true, predicted) pairs, and the metrics that follow from them.
 
     Args:
@@ -169,7 +169,7 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):
     def _clear(self) -> None:
         super()._clear()
         self._cells = self._store.tables["pairs"]
-        # The shortcuts average only over all the labels seen, and stand back if there are more classes or fewer.
+        # The shortcuts average over the labels seen, and stand back if there are more classes or fewer.
         self._declared_classes = len(self._declared or ()) if self._unanswered is None else LIMIT - 1
         self._is_plain = not self._ignored and self._unanswered is None
 

@@ -48,7 +48,7 @@ def sweep(negative: Wholes, positive: Wholes) -> Counts:
 
 
 def ordered_pairs(negative: Wholes, positive: Wholes, tie_halves: int = 1) -> tuple[int, int]:
-    """The half pairs in which the positive ranks higher, and all pairs. One in a bin counts so many halves."""
+    """The half pairs in which the positive ranks higher, and all pairs. A tie counts so many halves."""
     halves = (negative * (2 * np.cumsum(positive) - (2 - tie_halves) * positive)).sum()
     return int(halves), int(negative.sum()) * int(positive.sum())
 

@@ -25,9 +25,8 @@ class EvenSteps:
     def __init__(self, length: int, zone: tzinfo | None = None) -> None:
         self.length, self.zone = length, zone
         # Hours in Delhi start at half past those of UTC.
-        self._shift = 0 if zone is None else (datetime(2025, 1, 1, tzinfo=zone).utcoffset() or TICK) // TICK
-        self._shift -= self._shift % QUARTER
-        self.grain = math.gcd(length, self._shift)
+        self._shift = (datetime(2025, 1, 1, tzinfo=zone).utcoffset() or timedelta()) // TICK
+        self.grain = length if zone is None else math.gcd(length, QUARTER)
 
     def number(self, micros: int) -> int:
         return (micros + self._shift % self.length) // self.length

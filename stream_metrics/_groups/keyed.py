@@ -68,7 +68,8 @@ class Keyed(Wrapper[A]):
 
     def _take(self, other: "Keyed[Any]", nodes: Iterable[Path], moved: Callable[[Path], Path]) -> None:
         """Fill a new wrapper with what another has under these nodes."""
-        moves, clocks = {}, []
+        moves: dict[Path, Path] = {}
+        clocks = []
         for paths, inner in map(other._tree.under, nodes):
             moves.update(zip(paths, map(moved, paths), strict=True))
             clocks += [
@@ -101,7 +102,7 @@ class Keyed(Wrapper[A]):
 
     def _plan_row(self, row: Row, sign: int, checks: Checks) -> Steps:
         path = self._path(row)
-        plan_counts = partial(self._parts.plan_row, path, row, sign, checks)
+        plan_counts: Callable[[], Steps] = partial(self._parts.plan_row, path, row, sign, checks)
         if sign > 0:
             if row.at is not None and checks == "all":
                 check_not_future(row.at, self._max_future)
@@ -211,7 +212,7 @@ class Keyed(Wrapper[A]):
             groups.setdefault(sum([path[s : s + a.width] for s, a in shown.items()], ()), []).append(path)
         start_of = cache(lambda start, key: shown[start].start_of(key))
         for key in sorted(groups, key=in_order):
-            path, by, begins = groups[key][0], {}, None
+            path, by, begins = groups[key][0], dict[str, Label | None](), None
             for start, axis in shown.items():
                 by.update(zip(axis.names, path[start:], strict=False))
                 begins = start_of(start, path[start : start + axis.width]) or begins

@@ -67,7 +67,7 @@ class Rolling(Wrapper[A], kind="Rolling"):
         # The rows are the state. Those that came by a route wait as `_fresh` until the next read.
         self._counted: deque[Row] = deque(maxlen=self._size)
         self._fresh: deque[Row] = deque(maxlen=self._size)
-        # The count of `_counted`. It is None while it changes, so that an interrupted change is counted afresh.
+        # The count of `_counted`. It is None while it changes, so that an interruption cannot leave it torn.
         self._running: A | None = None
         self._gave_back = False
         # A window inside does not know the labels of its late rows, which are held here all the same.

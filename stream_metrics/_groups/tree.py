@@ -85,7 +85,7 @@ class Tree:
     def plan_growth(
         self, paths: Iterable[Path], clocks: Clocks, rows_under: Callable[[Path], int], capped: bool
     ) -> tuple[Steps, list[Path]]:
-        """Take in these paths and clocks. Also gives the paths, old or new, that then lie outside a window."""
+        """Take in these paths and clocks, and give the paths, old or new, that then lie outside a window."""
         new = [path for path in paths if path not in self.paths]
         if not (new or clocks):
             return [], []

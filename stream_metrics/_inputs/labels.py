@@ -1,6 +1,6 @@
 """The one rule for what a label is, and for which label is the positive one."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Set, Sized
 from decimal import Decimal
 from enum import Enum
 from numbers import Integral, Real
@@ -41,8 +41,11 @@ def as_label(value: Any, name: str = "a label") -> Label | None:
     if isinstance(value, Integral) and not isinstance(value, np.timedelta64):
         return int(value)
     if not isinstance(value, Real | Decimal) or isinstance(value, np.timedelta64):
+        is_column = isinstance(value, Sized) and not isinstance(value, bytes | Mapping | Set)
+        remedy = "give one bool, int or str; a batch goes to update_many, with one label a row"
         raise TypeError(
-            f"{name} is {quoted(value)}, a {type(value).__name__}; convert it to a bool, an int or a str."
+            f"{name} is {quoted(value)}, a {type(value).__name__}; "
+            f"{remedy if is_column else 'convert it to a bool, an int or a str'}."
         )
     if value != value:
         return None
@@ -84,7 +87,9 @@ def declared_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
 
 def label_list(given: Any, name: str) -> list[Label]:
     """One label, or several."""
-    many = isinstance(given, Iterable) and not isinstance(given, str | bytes) and getattr(given, "ndim", 1)
+    many = (
+        isinstance(given, Iterable) and not isinstance(given, str | bytes) and getattr(given, "ndim", 1) > 0
+    )
     return list(dict.fromkeys(required_label(label, name) for label in (given if many else [given])))
 
 

@@ -24,6 +24,7 @@ def probabilities_reader(places: Places) -> Reader:
         lambda row, _: as_probabilities(row, places),
         lambda rows, _: read_probabilities(rows, places),
         check=lambda matrix: check_scores(matrix, "a probability"),
+        parts=tuple(places),
     )
 
 

@@ -21,6 +21,7 @@ class Reader:
         labels: The labels within one value. A column of scores has None.
         check: For scores, what is asked of the rows that count, and not of those that are skipped.
         optional: Whether a call may leave the column out.
+        parts: The labels that a value has a number for, in order, if it has several.
         repeats: Whether equal values may come as one row with its repeats.
     """
 
@@ -29,6 +30,7 @@ class Reader:
     labels: Callable[[Any], Iterable[Label]] | None = None
     check: Callable[[Any], None] | None = None
     optional: bool = False
+    parts: tuple[Label, ...] = ()
     repeats: bool = False
 
 

@@ -30,7 +30,7 @@ def tabulated(columns: Sequence[Coded], weights: Floats | None, repeats: Wholes 
 
 
 def table_of(keys: Sequence[Coded], rows: Wholes, weight: Limbs | None) -> Table:
-    """A key's first column is its first part. The rest is the second column, or else a tuple of the others."""
+    """A key's first part is its first column. The rest is the second, or else a tuple of the others."""
     (first, firsts), (rest, rests) = _joined(keys[:1], len(rows)), _joined(keys[1:], len(rows))
     return Table(firsts, first, rests, rest, rows, weight)
 

@@ -45,7 +45,7 @@ def to_micros(moment: datetime) -> int:
 
 
 def as_time(value: Any, name: str = "at", zone: tzinfo | None = None) -> int:
-    """A datetime, a date or a NumPy datetime64, which if naive are in `zone` or else UTC; or epoch seconds."""
+    """A datetime, a date, a NumPy datetime64 or epoch seconds. A naive time is in `zone`, or else UTC."""
     moment = value if type(value) is float or type(value) is datetime else unwrapped(value)
     if moment is None or moment != moment:
         raise ValueError(f"{name} is missing ({quoted(value)}); give every row a time, or drop the row.")
@@ -66,7 +66,7 @@ def as_time(value: Any, name: str = "at", zone: tzinfo | None = None) -> int:
 
 
 def _offset(wall: int, zone: tzinfo | None, fold: int = 0) -> int:
-    """How far a zone's clocks are ahead of UTC when they read this. A repeated reading is taken as its first."""
+    """How far a zone's clocks are ahead of UTC when they read this. Of two such times, the first counts."""
     if zone is None:
         return 0
     return (

@@ -63,6 +63,10 @@ class Bins:
     The level is the lowest at which the scores seen fit, so it cannot depend on their order.
     """
 
+    _bins: dict[float, list[int]]
+    # Exact bins need no sums. Once asked for, these follow every row, so that reading after each is cheap.
+    _sums: list[int]
+
     def __init__(self, most: int) -> None:
         self.most = most
         self._clear()
@@ -144,9 +148,7 @@ class Bins:
 
     def _clear(self) -> None:
         self.level = self.rows = self.units = 0
-        self._bins: dict[float, list[int]] = {}
-        # Exact bins need no sums. Once asked for, these follow every row, so that reading after each is cheap.
-        self._sums: list[int] = []
+        self._bins, self._sums = {}, []
 
     def _keep_sums(self) -> None:
         if not self._sums:

@@ -56,7 +56,7 @@ class Table(NamedTuple):
 
 
 class Square(NamedTuple):
-    """The cells of a confusion matrix, row by row: cell i joins ``labels[true[i]]`` with ``labels[pred[i]]``."""
+    """A confusion matrix, row by row: cell i joins ``labels[true[i]]`` with ``labels[pred[i]]``."""
 
     labels: list[Any]
     true: Codes

@@ -175,7 +175,7 @@ class Routes:
         hold: Callable[[Any], None] | None,
         row: Any,
     ) -> None:
-        """A row given so was just counted in these cells (weighed or not) and bins, or else given to `hold`."""
+        """A row given so just went to these cells (weighed or not) and bins, or else to `hold`."""
 
     def count(self, y_true: Any, y_pred: Any, score: Any, w: Any, at: Any, by: Any) -> bool:
         """Whether the row had a route, and is now counted."""

@@ -108,7 +108,7 @@ class Accumulator(Mergeable):
 
     @abstractmethod
     def _leaves(self, *, slices: bool = True, steps: bool = True) -> Iterator[tuple[Place, "Leaf"]]:
-        """The rows of each slice and step, in order; leave either out to pool over it. Call this on a copy."""
+        """The rows of each slice and step, in order; leave either out to pool over it. Use a copy."""
 
     @abstractmethod
     def _pooled(self) -> "Leaf":
@@ -130,7 +130,7 @@ class Accumulator(Mergeable):
         return Routes(self._lock, ABSENT, score_second, self._grain, self._max_future, read_time)
 
     def _named(self, y_true: Any, y_pred: Any, score: Any = ABSENT) -> dict[str, Any]:
-        """The arguments by the names of their columns. Where there is no y_pred, the score may come second."""
+        """The arguments by the names of their columns. Without a y_pred, the score may come second."""
         leaf, named = self._leaf, {}
         if score is ABSENT and "y_pred" not in leaf._inputs:
             y_pred, score = score, y_pred

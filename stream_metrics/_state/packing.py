@@ -1,4 +1,4 @@
-"""The binary form of counts, for pickles and the monitor: a line of JSON, then the arrays that it points to."""
+"""The binary form of counts, for pickles and the monitor: a line of JSON, then the arrays it points to."""
 
 import json
 import math

@@ -36,7 +36,7 @@ class Saved(ABC):
 
     @abstractmethod
     def _settings(self) -> State:
-        """The constructor's arguments: JSON values, or templates. Two states merge only if these are equal."""
+        """The constructor's arguments: JSON values, or templates. States merge only if these are equal."""
 
     @abstractmethod
     def _counts(self) -> State:

@@ -191,7 +191,14 @@ class Store:
         for name, cells in self.tables.items():
             if cells.rows:
                 t = cells.table()
-                tables[name] = [t.firsts, t.rests, *map(narrowly, (t.first, t.rest, t.rows)), put(t.weight)]
+                tables[name] = [
+                    t.firsts,
+                    t.rests,
+                    narrowly(t.first),
+                    narrowly(t.rest),
+                    narrowly(t.rows),
+                    put(t.weight),
+                ]
         for path, named in self.histograms.items():
             for key, bins in named.items():
                 if bins.rows:

@@ -4,6 +4,7 @@ import os
 import signal
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,59 @@ def test_a_window_of_slices(engine, w):
     keys = {"nation": log.country, "device": log.device}
     assert counted == one_pass(template, log.truth, log.guess, w and log[w], at=log.time, by=keys)
     assert counted.expired and next(iter(counted.buckets())) == datetime(2024, 3, 10, 4, tzinfo=UTC)
+
+
+def test_predictions_and_scores_in_one_state(engine):
+    template = sm.Sliced(sm.Evaluation(), by="country")
+    counted = engine.accumulate(engine.frame(LOG, CUTS), template, **LABELS, score="score")
+    assert counted == one_pass(template, LOG.truth, LOG.guess, score=LOG.score, by=LOG.country)
+
+
+def test_two_models_and_none_of_the_truth(engine):
+    frame, trial = engine.frame(LOG, CUTS), sm.Comparison("old", "new")
+    counted = engine.accumulate(frame, trial, y_true="truth", y_pred={"new": "device", "old": "guess"})
+    assert counted == one_pass(trial, LOG.truth, {"old": LOG.guess, "new": LOG.device})
+    counted = engine.accumulate(frame, sm.Predictions(), y_pred="guess", score="score")
+    assert counted == one_pass(sm.Predictions(), y_pred=LOG.guess, score=LOG.score)
+
+
+@pytest.mark.parametrize("naive", [False, True])
+def test_local_steps(engine, naive):
+    template = sm.TimeWindow(sm.ConfusionMatrix(), span=None, step="40m", tz="America/New_York")
+    log = LOG.assign(time=LOG.time.dt.tz_localize(None)) if naive else LOG
+    counted = engine.accumulate(engine.frame(log, CUTS), template, **LABELS, at="time")
+    assert counted == one_pass(template, log.truth, log.guess, at=log.time)
+
+
+def test_a_sink_counts_a_replayed_batch_once_and_a_new_query_too(session, tmp_path):
+    from pyspark.errors import StreamingQueryException
+
+    from stream_metrics.spark import sink
+
+    def run(checkpoint, crashes=False):
+        counts = sink(tmp_path / "counts", sm.ConfusionMatrix(), **LABELS)
+
+        def each(frame, number):
+            counts(frame, number)
+            assert not crashes
+
+        rows = session.readStream.schema("truth int, guess int").csv(str(tmp_path / "in"))
+        stream = rows.writeStream.foreachBatch(each).option("checkpointLocation", str(tmp_path / checkpoint))
+        stream.trigger(availableNow=True).start().awaitTermination()
+        return counts
+
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "a.csv").write_text("1,1\n" * 5)
+    with pytest.raises(StreamingQueryException):
+        run("first", crashes=True)
+    assert run("first").total().n == 5
+    assert (counts := run("second")).total().n == 10
+    with pytest.raises(ValueError, match="foreachBatch"):
+        counts(session.createDataFrame([(1, 1)], ["truth", "guess"]), 0)
+    with pytest.raises(ValueError, match="Cannot merge"):
+        sink(tmp_path / "counts", sm.ConfusionMatrix(pos_label=0), **LABELS)
+    stored = sink(Path(__file__).parent.parent / "fixtures" / "sink_v1.json", sm.ConfusionMatrix(), **LABELS)
+    assert tuple(stored.total().counts()) == (3, 1, 2, 4)
 
 
 SECONDS = (LOG.time - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
