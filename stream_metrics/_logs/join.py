@@ -2,7 +2,7 @@
 
 import tempfile
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -18,6 +18,7 @@ from .query import Groups, Source, connect, cursor, grouping, parsed
 from .settings import LABELS, NUMBERS, Settings, kind
 
 MEMORY = "450MB"  # DuckDB's own share; the whole process takes up to twice that.
+_TIDY_ID = r"if(contains(id, '.') OR contains(id, ' '), regexp_replace(trim(id), '^(-?\d+)\.0+$', '\1'), id)"
 
 
 def _fields(role: str) -> dict[str, str]:
@@ -27,8 +28,9 @@ def _fields(role: str) -> dict[str, str]:
     return {role: "VARCHAR"} | ({f"{role}_value": "DOUBLE"} if kind(role) in NUMBERS else {})
 
 
-def _among(sql: str, texts: Sequence[str]) -> str:
-    return f"{sql} IN ({', '.join(map(spelling.literal, texts))})"
+def _among(sql: str, texts: Collection[str]) -> str:
+    longest = max(len(text.encode()) for text in texts)  # Most cells are ruled out by their length alone.
+    return f"if(strlen({sql}) > {longest}, false, {sql} IN ({', '.join(map(spelling.literal, texts))}))"
 
 
 class _Side:
@@ -91,11 +93,10 @@ class _Side:
     def _keep(self, spot: str) -> None:
         fields = [name for role in self.settings.columns if role != "id" for name in _fields(role)]
         if self.settings.id:
-            text = "if(id LIKE ' %' OR id LIKE '% ', trim(id), id)"
-            whole = rf"if(contains(id, '.'), regexp_replace({text}, '^(-?\d+)\.0+$', '\1'), {text})"
-            fields.append(f"if({_among(text, _missing(self.settings))}, NULL, {whole}) AS id")
+            fields.append(f"if({_among('tidy', _missing(self.settings))}, NULL, tidy) AS id")
+        rows = f"SELECT {spot} AS spot, *, {_TIDY_ID if self.settings.id else 0} AS tidy FROM staged"
         with cursor(self.connection) as own:
-            query = f"INSERT INTO {self.table} BY NAME SELECT {spot} AS spot, {', '.join(fields)} FROM staged"
+            query = f"INSERT INTO {self.table} BY NAME SELECT spot, {', '.join(fields)} FROM ({rows})"
             self.rows += own.execute(query).fetchall()[0][0]
 
 
@@ -140,51 +141,55 @@ class Join:
 
     def _pair_by_id(self, note: Note) -> None:
         settings = self.settings
-        outputs = [name for role in settings.roles("pred", "score") for name in _fields(role)]
         # A row with an empty truth is no label, and so corrects none.
-        unlabelled = [text for text in _missing(settings) if text not in settings.classes]
-        unlabelled = [spelling.NO_LIST] if settings.has_lists else unlabelled
-        lacks = " AND ".join(
-            _among(f"trim(coalesce({role}, ''))", unlabelled) for role in settings.roles("truth")
-        )
-        # Only numbers of a fixed size are kept for an id, since those are what DuckDB can spill.
-        self._ask(f"""
-            CREATE TABLE pairs AS
-            SELECT min(prediction) AS prediction, max(label) AS label, min(said) != max(said) AS conflicts
-            FROM (
-                SELECT id, spot AS prediction, NULL AS label, hash({", ".join(outputs)}) AS said FROM served
-                UNION ALL SELECT id, NULL, spot, NULL FROM labels WHERE NOT ({lacks})
-            ) WHERE id IS NOT NULL GROUP BY id
-        """)
-        labelled, predictions, labels, conflicts, conflict = self._ask("""
-            SELECT count(prediction + label), count(prediction), count(label), count(*) FILTER (conflicts),
-                min(prediction) FILTER (conflicts) FROM pairs
-        """)
-        (nameless,) = self._ask("SELECT count(*) FROM served WHERE id IS NULL")
-        (stray,) = self._ask(f"SELECT count(*) FROM labels WHERE id IS NULL AND NOT ({lacks})")
+        empty = [spelling.NO_LIST] if settings.has_lists else set(_missing(settings)) - set(settings.classes)
+        lacks = (_among(f"trim(coalesce({role}, ''))", empty) for role in settings.roles("truth"))
+        (unlabelled,) = self._ask(f"DELETE FROM labels WHERE {' AND '.join(lacks)}")
+        if unlabelled:
+            note(f"{counted(unlabelled, 'row')} of --truth-from left out for having no label.")
+        labels = self.labels.rows - unlabelled - self._drop_repeats("labels", keep="max")
+        outputs = [name for role in settings.roles("pred", "score") for name in _fields(role)]
+        predictions = self.served.rows - self._drop_repeats("served", "min", outputs, note)
+        side = "LEFT" if settings.unanswered == "wrong" else "INNER"
+        self._make_rows(f"labels {side} JOIN served ON labels.id = served.id")
+        (labelled,) = self._ask("SELECT count(prediction) FROM joined")
         if predictions and labels and not labelled:
-            (ours,), (theirs,) = (
-                self._ask(f"SELECT id FROM {t} WHERE id NOT NULL") for t in ("served", "labels")
-            )
+            ours, theirs = (self._ask(f"SELECT min(id) FROM {table}")[0] for table in ("served", "labels"))
             raise ValueError(
-                f"No id is among both the predictions and the labels: the first has {quoted(ours)}, and the "
-                f"second {quoted(theirs)}. Check --id and --truth-from; ids are compared as text."
+                f"No id is among both the predictions and the labels: the first has {quoted(ours or '')}, "
+                f"and the second {quoted(theirs or '')}. Check --id and --truth-from; ids compare as text."
             )
-        if conflicts:
-            (example,) = self._ask(f"SELECT id FROM served WHERE spot = {conflict}")
+        for table, what in (("served", "prediction"), ("labels", "label")):
+            if nameless := self._ask(f"SELECT count(*) - count(id) FROM {table}")[0]:
+                note(f"{counted(nameless, what)} had no id, and so no match.")
+        self.coverage = {
+            "labelled": labelled,
+            "pending": predictions - labelled,
+            "unmatched": labels - labelled,
+        }
+
+    def _drop_repeats(
+        self, table: str, keep: str, outputs: Sequence[str] = (), note: Note | None = None
+    ) -> int:
+        """Leave each id its first or its last row. Returns how many went."""
+        # Few ids come twice, and finding them by a hash is much cheaper than grouping all by their text.
+        twice = f"SELECT hash(id) AS mark FROM {table} WHERE id NOT NULL GROUP BY mark HAVING count(*) > 1"
+        if not self._ask(f"CREATE OR REPLACE TABLE twice AS {twice}")[0]:
+            return 0
+        said = f"hash({', '.join(outputs) or 0})"
+        self._ask(
+            f"CREATE OR REPLACE TABLE repeated AS SELECT id, {keep}(spot) AS kept, min({said}) != max({said}) "
+            f"AS differs FROM {table} SEMI JOIN twice ON hash(id) = mark GROUP BY id"
+        )
+        conflicts, example = self._ask("SELECT count(*), min(id) FROM repeated WHERE differs")
+        if conflicts and note:
             note(
                 f"{counted(conflicts, 'id')} came with different predictions, such as {quoted(example)}. "
                 "The first stands."
             )
-        if nameless or stray:
-            note(f"Without an id to pair them: {counted(nameless, 'prediction')}, {counted(stray, 'label')}.")
-        pending, unmatched = predictions - labelled + nameless, labels - labelled + stray
-        self.coverage = {"labelled": labelled, "pending": pending, "unmatched": unmatched}
-        wanted = "label IS NOT NULL" + " AND prediction IS NOT NULL" * (settings.unanswered != "wrong")
-        self._make_rows(
-            f"(FROM pairs WHERE {wanted}) JOIN labels ON labels.spot = label "
-            "LEFT JOIN served ON served.spot = prediction"
-        )
+        return self._ask(
+            f"DELETE FROM {table} USING repeated WHERE {table}.id = repeated.id AND spot != kept"
+        )[0]
 
     def _make_rows(self, tables: str) -> None:
         fields = ["served.spot AS prediction", "labels.spot AS label"]
@@ -195,7 +200,6 @@ class Join:
                 )
                 fields += [f"{side.table}.{name}" for name in _fields(role) if name != role]
         (self.rows,) = self._ask(f"CREATE TABLE joined AS SELECT {', '.join(fields)} FROM {tables}")
-        self._ask("DROP TABLE served; DROP TABLE labels; DROP TABLE IF EXISTS pairs")
 
     def _absent(self, role: str) -> str:
         return spelling.NO_LIST if self.settings.has_lists and kind(role) in LABELS else ""
