@@ -17,7 +17,8 @@ from .._logs.rows import Rows
 from .._logs.settings import Settings, kind
 from .._reporting.safe import counted
 from .doubts import ScoreOrder, about_labels, about_slices
-from .models import Taken, model_for
+from .kinds import model_for
+from .models import Taken
 from .states import with_text_labels
 from .terminal import explained
 
@@ -129,7 +130,8 @@ class LogCounter:
         if not self.settings.time or self.settings.window:
             return set()
         slices = [rows.texts[role][chosen].tolist() for role in self._keys]
-        steps = set(zip(rows.groups["grain"][chosen].tolist(), *slices, strict=True)) - self._steps
+        numbers = self.settings.steps.numbers(rows.micros[chosen]).tolist()
+        steps = set(zip(numbers, *slices, strict=True)) - self._steps
         if len(self._steps) + len(steps) > MOST_GROUPS:
             raise ValueError(
                 f"there are more than {MOST_GROUPS:,} steps times slices; give a longer --every."

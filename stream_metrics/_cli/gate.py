@@ -3,11 +3,13 @@
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from .._errors import quoted
+from .._logs.spelling import NO_ANSWER
 from .._reporting.safe import counted
+from .states import halves, miss_label_in
 from .terminal import explained
 
 _OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -32,21 +34,53 @@ def rules_of(texts: Sequence[str] | None) -> list[Rule]:
     return rules
 
 
-def broken(rules: Sequence[Rule], number: Callable[[str], float]) -> Iterator[str]:
-    """`number` gives NaN for what is undefined, and refuses a name that it does not know."""
+def failures(rules: Sequence[Rule], report: Any, lacking: Iterable[str]) -> list[str]:
+    """A name that the report does not know is an error, and no failure."""
+    from .._reporting.lookup import number_in
+
+    found = []
     for rule in rules:
         try:
-            value = number(rule.name)
+            value = number_in(report, rule.name)
         except ValueError as error:
             raise ValueError(f"--require {''.join(rule)}: {explained(error)}") from None
         if not _OPERATORS[rule.operator](value, float(rule.limit)):
-            short = f"{value:.4g}" if value % 1 else f"{value:,.0f}"
-            text = repr(value) if float(f"{value:.4g}") == float(rule.limit) else short
-            yield f"{''.join(rule)}, since it is {'undefined' if math.isnan(value) else text}."
+            found.append(f"{''.join(rule)}, since it is {_shown(value, float(rule.limit))}.")
+    return [*found, *lacking] if rules else []
 
 
-def lacking_data(rows: int, unanswered: int, what: str, remedy: str) -> Iterator[str]:
+def _shown(value: float, limit: float) -> str:
+    """With all its digits, if rounding would hide why it fails."""
+    if math.isnan(value):
+        return "undefined"
+    return (
+        f"{value:,.0f}"
+        if value % 1 == 0
+        else str(value)
+        if math.isclose(value, limit, rel_tol=1e-3)
+        else f"{value:.4g}"
+    )
+
+
+def lacking_in_logs(rows: int, without_answer: int, unanswered: str | None) -> Iterator[str]:
     if not rows:
         yield "no rows were counted."
-    if unanswered:
-        yield f"{counted(unanswered, 'row')} {what}. {remedy}"
+    if without_answer and not unanswered:
+        yield (
+            f"{counted(without_answer, 'row')} had a label but no prediction. Say what that means: "
+            "--unanswered wrong, or --unanswered skip."
+        )
+
+
+def lacking_in_state(
+    state: Any, unanswered: str | None, coverage: Mapping[str, int] | None = None
+) -> Iterator[str]:
+    """A state does not keep why a row was skipped, but with --unanswered wrong it was not for its answer."""
+    counts = halves(state)[0]
+    yield from lacking_in_logs(counts.n, 0, unanswered)
+    doubtful = 0 if miss_label_in(state) == NO_ANSWER else counts.skipped
+    if not unanswered and (doubtful := doubtful + (coverage or {}).get("unmatched", 0)):
+        yield (
+            f"{counted(doubtful, 'row')} went uncounted, perhaps for having no prediction. To judge by the "
+            "rest, pass --unanswered skip."
+        )

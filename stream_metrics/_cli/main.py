@@ -6,18 +6,20 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
 
 import stream_metrics as sm
 
 from .._logs.settings import Settings
-from .._logs.spelling import NO_ANSWER, positive
+from .._logs.spelling import positive
+from .._monitoring.location import shown
 from . import gate
 from . import options as o
 from . import states as saved
+from .saving import save_sum, without_backups
 from .serve import serve
 from .terminal import BAD_INPUT, NOT_MET, explained, note
 from .watch_command import watch
@@ -37,7 +39,7 @@ def demo(format: o.Format = "text") -> None:
     from .demo import STORY, demo_state
 
     note(STORY)
-    _finish(_summary(demo_state()), format)
+    _write(_summary(demo_state()), format)
 
 
 @command
@@ -69,6 +71,8 @@ def report(
     require: o.Require = None,
     cost_fp: o.CostFp = None,
     cost_fn: o.CostFn = None,
+    reference: o.Reference = None,
+    assume: o.Assume = None,
     no_header: o.NoHeader = False,
     text_labels: o.TextLabels = False,
     ignore_case: o.IgnoreCase = False,
@@ -83,31 +87,23 @@ def report(
     settings, costs, rules = Settings.from_options(locals()), _costs(cost_fp, cost_fn), gate.rules_of(require)
     if every is not None and time is None:
         raise ValueError("--every needs the column that holds the times, as --time.")
-    from .._logs.files import logs_in
-    from .report import count_joined, count_logs
+    from .._reporting.context import Context
+    from .report import count, files_of
 
-    files, label_files = logs_in(logs, note), logs_in(settings.truth_from, note)
-    saved.check_distinct(files)
-    saved.check_distinct(label_files)
-    saved.check_target("--save", save, files + label_files)
-    if save is not None:
-        saved.check_is_no_log(save, files + label_files)
-    counter, coverage = (
-        count_joined(files, label_files, settings) if truth_from else (count_logs(files, settings), None)
-    )
-    state, waiting = counter.state, coverage and (coverage["pending"] or coverage["unmatched"])
-    if not (saved.rows_taken(state) or waiting or rules or save):  # An empty shard is still a shard.
+    earlier = _reference(reference, assume)
+    counted = count(*files_of(logs, settings, save), settings)
+    if counted.is_empty and not rules and save is None:  # An empty shard is still a shard.
         raise ValueError(f"There are no rows in {', '.join(logs[:3])}{' and the rest' * (len(logs) > 3)}.")
     sources = ["standard input" if log == "-" else log for log in (*logs, *settings.truth_from)]
-    summary = _summary(state, None, costs, sources=sources, columns=_columns(settings), coverage=coverage)
-    no_answer = 0 if unanswered else counter.skipped_for_no_answer + (coverage or {}).get("unmatched", 0)
-    remedy = "Say what such rows mean: --unanswered wrong, or --unanswered skip."
-    failures = _failures(
-        rules, summary, gate.lacking_data(summary.rows, no_answer, "had a label but no prediction", remedy)
+    context = Context(sources, _columns(settings), counted.coverage, reference=earlier, assume=assume)
+    summary = _summary(counted.state, None, costs, context)
+    failures = gate.failures(
+        rules, summary, gate.lacking_in_logs(summary.rows, counted.without_answer, unanswered)
     )
+    _write(summary, format)
     if save is not None:
-        sm.save(state, save)
-    _finish(summary, format, failures)
+        sm.save(counted.state, save)
+    _stop_at(failures)
 
 
 @command
@@ -115,29 +111,73 @@ def show(
     states: o.States,
     pos_label: o.PosLabel = None,
     format: o.Format = "text",
+    name: o.Name = None,
     require: o.Require = None,
-    unanswered: Annotated[
-        Literal["skip"] | None, o.option("Let --require pass although rows were skipped.", "skip", o.DECIDE)
-    ] = None,
+    unanswered: o.PassSkipped = None,
     cost_fp: o.CostFp = None,
     cost_fn: o.CostFn = None,
+    reference: o.Reference = None,
+    assume: o.Assume = None,
 ) -> None:
-    """Merge saved states, and print their metrics."""
-    costs, rules, states = _costs(cost_fp, cost_fn), gate.rules_of(require), saved.without_backups(states)
-    state = saved.merge_files(states)
-    summary = _summary(state, pos_label, costs, sources=states)
-    _finish(summary, format, _failures(rules, summary, _lacking_in(state, unanswered)))
+    """Print the metrics of saved states, merged, or of a monitor."""
+    from .._reporting.context import Context, of_monitor
+
+    costs, rules, states = _costs(cost_fp, cost_fn), gate.rules_of(require), without_backups(states)
+    known = {"reference": _reference(reference, assume), "assume": assume}
+    if reading := saved.read_monitor(states, name):
+        state, context = reading.snapshot, of_monitor(reading, sources=[shown(states[0], name)], **known)
+    else:
+        state, context = saved.merge_files(states), Context(sources=states, **known)
+    summary = _summary(state, pos_label, costs, context)
+    failures = gate.failures(rules, summary, gate.lacking_in_state(state, unanswered, context.coverage))
+    _write(summary, format)
+    _stop_at(failures)
 
 
 @command
 def merge(
     states: o.States,
     output: Annotated[str, typer.Option("--output", "-o", metavar="STATE", help="Where to save the sum.")],
+    name: o.Name = None,
 ) -> None:
     """Merge saved states into one."""
     saved.check_target("--output", output, [])
-    states = saved.without_backups(states, output)
-    saved.save_sum(saved.merge_files(states), output, states)
+    states = without_backups(states, output)
+    save_sum(saved.counts_in(states, name), output, states)
+
+
+@command
+def compare(
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The earlier state, such as last week's.")],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="The later one, of other rows.")],
+    metric: Annotated[
+        str | None, o.option("The metric to judge by, and to explain.", "NAME", None, "--metric")
+    ] = None,
+    pos_label: o.PosLabel = None,
+    format: o.Format = "text",
+    require: Annotated[
+        list[str] | None,
+        o.option("Exit with 3 unless this holds: 'difference.f1_low>=-0.01'.", "RULE", o.DECIDE),
+    ] = None,
+    unanswered: o.PassSkipped = None,
+) -> None:
+    """Say how the metrics changed between two saved states, and in which slices."""
+    from .._reporting.change import Change
+    from .._reporting.context import Context
+
+    rules, states = (
+        gate.rules_of(require),
+        saved.spelt_alike(saved.counts_in([before]), saved.counts_in([after])),
+    )
+    label = positive(pos_label, saved.has_text_labels(states[0]))
+    change = Change(*states, metric, label, Context(sources=[shown(before), shown(after)]))
+    sides = zip(("BEFORE", "AFTER"), states, strict=True)
+    lacking = (
+        f"in {side}, {text}" for side, state in sides for text in gate.lacking_in_state(state, unanswered)
+    )
+    failures = gate.failures(rules, change, lacking)
+    _write(change, format)
+    _stop_at(failures)
 
 
 command(watch)
@@ -159,32 +199,19 @@ def _columns(settings: Settings) -> dict[str, Sequence[str]]:
     return {role: names for role, names in columns.items() if names}
 
 
-def _summary(state: Any, pos_label: str | None = None, costs: Any = None, **context: Any) -> Any:
-    from .._reporting.context import Context
+def _reference(path: str | None, assume: str | None) -> Any:
+    if assume is not None and path is None:
+        raise ValueError("--assume estimates from labelled rows; name their saved state as --reference.")
+    return None if path is None else saved.counts_in([path])
+
+
+def _summary(state: Any, pos_label: str | None = None, costs: Any = None, context: Any = None) -> Any:
     from .._reporting.summary import Summary
 
-    return Summary(
-        state, positive(pos_label, saved.has_text_labels(state)), costs, context=Context(**context)
-    )
+    return Summary(state, positive(pos_label, saved.has_text_labels(state)), costs, context=context)
 
 
-def _lacking_in(state: Any, unanswered: str | None) -> Iterable[str]:
-    """A state does not keep why a row was skipped, unless it was counted with --unanswered wrong."""
-    counts = saved.halves(state)[0]
-    is_settled = unanswered or getattr(counts._leaf, "_unanswered", None) == NO_ANSWER
-    remedy = "If none should count as a miss, pass --unanswered skip; else report with --unanswered wrong."
-    return gate.lacking_data(
-        counts.n, 0 if is_settled else counts.skipped, "went uncounted, perhaps for no prediction", remedy
-    )
-
-
-def _failures(rules: Sequence[gate.Rule], summary: Any, lacking: Iterable[str]) -> list[str]:
-    from .._reporting.lookup import number_in
-
-    return [*gate.broken(rules, lambda name: number_in(summary, name)), *lacking] if rules else []
-
-
-def _finish(summary: Any, format: str, failures: Sequence[str] = ()) -> None:
+def _write(summary: Any, format: str) -> None:
     from .._reporting.output import write_summary
 
     if isinstance(sys.stdout, io.TextIOWrapper) and format != "text":
@@ -194,6 +221,9 @@ def _finish(summary: Any, format: str, failures: Sequence[str] = ()) -> None:
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as head, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _stop_at(failures: Sequence[str]) -> None:
     for failure in failures:
         note(f"Requirement failed: {failure}")
     if failures:
@@ -201,7 +231,9 @@ def _finish(summary: Any, format: str, failures: Sequence[str] = ()) -> None:
 
 
 def main() -> None:
-    # Collecting during the imports finds next to nothing, and slows every short run.
+    # Collecting what the imports made finds next to nothing, and slows every short run. DuckDB is imported
+    # later, since 2.0.0 reports its frozen objects as leaks.
+    gc.freeze()
     gc.set_threshold(200_000)
     warnings.showwarning = lambda message, *_, **__: note(explained(message))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -7,10 +7,12 @@ import typer
 from typer.core import TyperCommand
 
 from .._errors import listed, quoted
+from .._monitoring.location import shown
 from .terminal import note
 
 TIME, JOIN, KINDS = "Steps of time", "Labels in another log", "Other kinds of model"
 ROWS, DECIDE, READING = "Which rows count", "Deciding", "Reading"
+EARLY = "Before the labels come"
 
 
 class Command(TyperCommand):
@@ -30,7 +32,7 @@ class Command(TyperCommand):
                     f"{option.opts[0]} takes one column, but is given {listed(values)}; give one."
                 )
             if len(values) > 1:
-                last = quoted(given[option.name][-1])
+                last = quoted(shown(str(given[option.name][-1])))
                 note(f"{option.opts[0]} is given more than once; the last, {last}, is used.")
         return super().parse_args(ctx, args)
 
@@ -84,6 +86,14 @@ Weight = Annotated[str | None, option("The weight of the row.", "COLUMN", ROWS)]
 Require = Annotated[
     list[str] | None, option("Exit with 3 unless this holds: 'recall>=0.9'. May be repeated.", "RULE", DECIDE)
 ]
+Reference = Annotated[str | None, option("Earlier counts to measure drift from.", "STATE", EARLY)]
+Assume = Annotated[
+    Literal["covariate_shift", "label_shift"] | None,
+    option("Estimate the metrics, assuming covariate_shift or label_shift.", "SHIFT", EARLY),
+]
+PassSkipped = Annotated[
+    Literal["skip"] | None, option("Let --require pass although rows were skipped.", "skip", DECIDE)
+]
 CostFp = Annotated[float | None, option("What a false positive costs; goes with --cost-fn.", "COST", DECIDE)]
 CostFn = Annotated[float | None, option("What a false negative costs; goes with --cost-fp.", "COST", DECIDE)]
 
@@ -111,6 +121,10 @@ Encoding = Annotated[
 ]
 MaxSlices = Annotated[int, option("Refuse more slices than this; by default 10000.", "N", READING)]
 
+Name = Annotated[str | None, option("The monitor's name, if it was given one.", "NAME", None, "--name")]
 States = Annotated[
-    list[str], typer.Argument(metavar="STATE...", help="Saved states, or checkpoints of watch.")
+    list[str],
+    typer.Argument(
+        metavar="STATE...", help="Saved states, checkpoints of watch, or a monitor's file or URL."
+    ),
 ]

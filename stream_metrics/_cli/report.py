@@ -6,20 +6,50 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from .._logs.blocks import Block
 from .._logs.columns import NoColumn
-from .._logs.files import read_log
+from .._logs.files import logs_in, read_log
 from .._logs.query import Groups, database
 from .._logs.settings import Settings
 from .._reporting.safe import counted
 from .counter import FoundText, LogCounter
+from .saving import check_is_no_log
+from .states import check_distinct, check_target, rows_taken
 from .terminal import note
 
 _THREADS = min(os.cpu_count() or 1, 4)  # Each holds a block, so more would cost memory.
 
 
-def count_logs(paths: Sequence[str], settings: Settings) -> LogCounter:
+class Counted(NamedTuple):
+    state: Any
+    without_answer: int  # The rows that have a label, but were left out for having no prediction.
+    coverage: dict[str, int] | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not rows_taken(self.state) and not any((self.coverage or {}).values())
+
+
+def files_of(logs: Sequence[str], settings: Settings, save: str | None) -> tuple[list[str], list[str]]:
+    """The logs of predictions and those of labels, checked before any work is done."""
+    paths, label_paths = logs_in(logs, note), logs_in(settings.truth_from, note)
+    check_distinct(paths)
+    check_distinct(label_paths)
+    if "-" in paths and "-" in label_paths:
+        raise ValueError("Standard input can hold the predictions or the labels, but not both.")
+    if save is not None:
+        check_target("--save", save, paths + label_paths)
+        check_is_no_log(save, paths + label_paths)
+    return paths, label_paths
+
+
+def count(paths: Sequence[str], label_paths: Sequence[str], settings: Settings) -> Counted:
+    return _count_joined(paths, label_paths, settings) if label_paths else _count_logs(paths, settings)
+
+
+def _count_logs(paths: Sequence[str], settings: Settings) -> Counted:
     notes: list[str] = []
 
     def blocks() -> Iterator[Block]:
@@ -34,13 +64,10 @@ def count_logs(paths: Sequence[str], settings: Settings) -> LogCounter:
         hint = " If the labels are in a log of their own, name it as --truth-from." * (len(paths) > 1)
         raise ValueError(f"{error}{hint}") from None
     _tell(notes, counter)
-    return counter
+    return Counted(counter.state, counter.skipped_for_no_answer)
 
 
-def count_joined(
-    paths: Sequence[str], label_paths: Sequence[str], settings: Settings
-) -> tuple[LogCounter, dict[str, int]]:
-    """Also returns the join's coverage."""
+def _count_joined(paths: Sequence[str], label_paths: Sequence[str], settings: Settings) -> Counted:
     from .._logs.join import joining
 
     with joining(settings) as join:
@@ -51,7 +78,7 @@ def count_joined(
     if (unmatched := join.coverage["unmatched"]) and settings.unanswered is None:
         notes.append(f"No prediction has the id of {counted(unmatched, 'label')}; see --unanswered.")
     _tell(notes, counter)
-    return counter, join.coverage
+    return Counted(counter.state, counter.skipped_for_no_answer + unmatched, join.coverage)
 
 
 def _tell(notes: list[str], counter: LogCounter) -> None:

@@ -1,11 +1,7 @@
 """Saved states, merged one at a time."""
 
 import os
-import re
-import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from itertools import count
 from typing import Any
 
 import stream_metrics as sm
@@ -13,16 +9,18 @@ import stream_metrics as sm
 from .._errors import listed, quoted
 from .._inputs.labels import Label
 from .._logs import spelling
+from .._monitoring.location import is_monitor, is_url, shown
+from .._monitoring.store import Reading
 from .._state.mergeable import Mergeable
 from .checkpoint import Checkpoint
 from .terminal import explained, note
-
-_BACKUP = re.compile(r"(.+?)(\.[0-9]+)?\.bak")
 
 
 def check_distinct(paths: Sequence[str]) -> None:
     seen: dict[object, str] = {}
     for path in paths:
+        if is_url(path) and not os.path.exists(path):
+            raise ValueError("A log cannot be a URL. Download it into a pipe, and give - as the log.")
         status = os.fstat(0) if path == "-" else os.stat(path)
         if (identity := (status.st_dev, status.st_ino)) in seen:
             raise ValueError(
@@ -35,49 +33,36 @@ def check_target(option: str, path: str | None, logs: list[str]) -> None:
     """Before the work, so that none is wasted."""
     if path is None:
         return
+    if is_monitor(path):
+        raise ValueError(f"{option} is {shown(path)}, a database; name a file for the state.")
     if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
         raise ValueError(f"{option} is {path}; name a file in a folder that exists.")
     if os.path.exists(path) and any(os.path.exists(log) and os.path.samefile(log, path) for log in logs):
         raise ValueError(f"{option} is {path}, which is the log itself; name another file.")
 
 
-def check_is_no_log(path: str, logs: Sequence[str]) -> None:
-    """In `--save *.csv`, the shell hands the first log to the option."""
-    named_alike = os.path.splitext(path)[1] in {os.path.splitext(log)[1] for log in logs if log != "-"}
-    if named_alike and os.path.isfile(path) and os.path.getsize(path) and not looks_like_state(path):
-        raise ValueError(f"--save would overwrite {path}, which looks like a log; name another file.")
+def read_monitor(paths: Sequence[str], name: str | None) -> Reading | None:
+    """None unless the paths are a monitor's file or URL."""
+    if not (monitors := list(filter(is_monitor, paths))):
+        if name is not None:
+            raise ValueError("--name chooses among the monitors of a database; give its file or URL.")
+        return None
+    if len(paths) > 1:
+        raise ValueError(f"{shown(monitors[0])} is a monitor; give it alone, or save its counts with merge.")
+    with sm.Monitor(monitors[0], name=name) as monitor:
+        return monitor._read()
 
 
-def without_backups(paths: Sequence[str], output: str | None = None) -> list[str]:
-    """A pattern such as `*` also finds what `merge` kept of a file that it replaced."""
-    present = {os.path.realpath(path) for path in (*paths, output) if path}
-    backups = [
-        path
-        for path in paths
-        if (name := _BACKUP.fullmatch(path))
-        and present & {os.path.realpath(name[1]), os.path.realpath(path.removesuffix(".bak"))}
-    ]
-    if backups and len(backups) < len(paths):
-        note(f"Left out {listed(backups, 3)}, as merge's backup. To count one, give it another name.")
-        return [path for path in paths if path not in backups]
-    return list(paths)
+def counts_in(paths: Sequence[str], name: str | None = None) -> Any:
+    reading = read_monitor(paths, name)
+    return merge_files(paths) if reading is None else reading.snapshot
 
 
-def save_sum(state: Any, output: str, inputs: Sequence[str]) -> None:
-    """In `-o *.json`, the shell hands the first shard to the option, so what is there is kept."""
-    is_other = os.path.isfile(output) and not any(os.path.samefile(output, path) for path in inputs)
-    if not is_other or not os.path.getsize(output):
-        return sm.save(state, output)
-    backup = f"{output}.bak"
-    if looks_like_state(output):
-        with suppress(ValueError):
-            if sm.load(output) == state:
-                return None
-    if os.path.lexists(backup):
-        os.rename(backup, next(name for i in count(1) if not os.path.lexists(name := f"{output}.{i}.bak")))
-    shutil.copy2(output, backup)
-    sm.save(state, output)
-    return note(f"{output} was not among the inputs, so what it held is kept as {backup}.")
+def spelt_alike(first: Any, second: Any) -> tuple[Any, Any]:
+    """Both with text labels, if either has them."""
+    if has_text_labels(first) == has_text_labels(second):
+        return first, second
+    return with_text_labels(first), with_text_labels(second)
 
 
 def merge_files(paths: Sequence[str]) -> Any:
@@ -135,12 +120,6 @@ def _load(path: str) -> Any:
     return state
 
 
-def looks_like_state(path: str) -> bool:
-    """By its first bytes, since it may be a log of any size."""
-    with open(path, "rb") as file:
-        return re.match(rb'\{"kind":"\w+","version":', file.read(100)) is not None
-
-
 def _merge(first_path: str, total: Any, path: str, state: Any) -> None:
     try:
         total.merge(state)
@@ -164,6 +143,10 @@ def has_text_labels(state: Any) -> bool:
     half = halves(state)[0]
     label = half._any_label()
     return isinstance(getattr(half._leaf, "_pos_label", None) if label is None else label, str)
+
+
+def miss_label_in(state: Any) -> Any:
+    return halves(state)[0]._leaf._settings().get("unanswered")
 
 
 def with_text_labels(state: Any) -> Any:

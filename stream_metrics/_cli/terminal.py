@@ -12,6 +12,7 @@ _REMEDIES = {
     "pos_label": "name the positive class with --pos-label",
     "max_slices": "slice by something coarser, or raise --max-slices",
     "max_future": "check the clock, the --tz and the --time-format (numbers are epoch seconds)",
+    "tz": "give --tz a name such as Europe/Paris or UTC",
     "template": "report every shard with the same options",
     "labels": "correct it, or add it as a --class",
     "false_alarm": "give --false-alarm a number between 0 and 1",

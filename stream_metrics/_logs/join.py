@@ -29,7 +29,9 @@ def _fields(role: str) -> dict[str, str]:
 
 
 def _among(sql: str, texts: Collection[str]) -> str:
-    longest = max(len(text.encode()) for text in texts)  # Most cells are ruled out by their length alone.
+    longest = max(
+        (len(text.encode()) for text in texts), default=0
+    )  # Most cells are ruled out by their length alone.
     return f"if(strlen({sql}) > {longest}, false, {sql} IN ({', '.join(map(spelling.literal, texts))}))"
 
 
@@ -39,6 +41,7 @@ class _Side:
     def __init__(self, table: str, connection: DuckDBPyConnection, settings: Settings) -> None:
         self.table, self.connection, self.settings = table, connection, settings
         self.rows = self.headers = self._end = 0
+        self.truths: set[str] = set()  # As they are spelt; only the short ones, as those for missing are.
         self._starts: list[int] = []
         self._places: list[str] = []
         fields = (f"{name} {sort}" for role in settings.columns for name, sort in _fields(role).items())
@@ -83,12 +86,16 @@ class _Side:
             self.settings = replace(
                 self.settings, elsewhere={*self.settings.elsewhere, *lacking}, optional=()
             )
+        longest = max(map(len, _missing(self.settings))) + 20  # With padding, or decimals.
         checked = ", ".join(self.settings.roles(*LABELS, *NUMBERS))
         with cursor(self.connection) as own:
             own.execute(f"CREATE OR REPLACE TABLE staged AS {parsed(source)}")
-            return own.execute(
+            groups = own.execute(
                 f"SELECT line, count(*) AS repeats, {checked} FROM staged GROUP BY ALL"
             ).fetchnumpy()
+        for role in self.settings.roles("truth"):
+            self.truths.update(text or "" for text in groups[role].tolist() if len(text or "") <= longest)
+        return groups
 
     def _keep(self, spot: str) -> None:
         fields = [name for role in self.settings.columns if role != "id" for name in _fields(role)]
@@ -142,9 +149,14 @@ class Join:
     def _pair_by_id(self, note: Note) -> None:
         settings = self.settings
         # A row with an empty truth is no label, and so corrects none.
-        empty = [spelling.NO_LIST] if settings.has_lists else set(_missing(settings)) - set(settings.classes)
-        lacks = (_among(f"trim(coalesce({role}, ''))", empty) for role in settings.roles("truth"))
-        (unlabelled,) = self._ask(f"DELETE FROM labels WHERE {' AND '.join(lacks)}")
+        truths = self.labels.truths
+        as_text = settings.text_labels or any(
+            spelling.calls_for_text(text) and not spelling.is_missing(text, settings, True)
+            for text in map(spelling.clean, truths)
+        )
+        empty = [text for text in truths if spelling.is_missing(spelling.clean(text), settings, as_text)]
+        lacks = (_among(f"coalesce({role}, '')", empty) for role in settings.roles("truth"))
+        unlabelled = self._ask(f"DELETE FROM labels WHERE {' AND '.join(lacks)}")[0] if empty else 0
         if unlabelled:
             note(f"{counted(unlabelled, 'row')} of --truth-from left out for having no label.")
         labels = self.labels.rows - unlabelled - self._drop_repeats("labels", keep="max")
@@ -157,7 +169,7 @@ class Join:
             ours, theirs = (self._ask(f"SELECT min(id) FROM {table}")[0] for table in ("served", "labels"))
             raise ValueError(
                 f"No id is among both the predictions and the labels: the first has {quoted(ours or '')}, "
-                f"and the second {quoted(theirs or '')}. Check --id and --truth-from; ids compare as text."
+                f"and the second {quoted(theirs or '')}. Check --id and --truth-from; ids are text."
             )
         for table, what in (("served", "prediction"), ("labels", "label")):
             if nameless := self._ask(f"SELECT count(*) - count(id) FROM {table}")[0]:

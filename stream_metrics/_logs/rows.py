@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._errors import quoted
 from .._inputs.labels import Label
-from .._inputs.times import SECOND
+from .._inputs.times import SECOND, read_times
 from .._kernels.coded import Coded
 from . import spelling, times
 from .query import Groups
@@ -77,7 +77,7 @@ class Rows:
         """The rows that have a label which is no number."""
         found, blank = np.zeros(len(self.repeats), bool), self.ignored.copy()
         for role in self.label_roles:
-            missing = where(self.texts[role], lambda text: self._is_missing(text, as_text=True))
+            missing = where(self.texts[role], lambda text: spelling.is_missing(text, self.settings, True))
             found |= ~missing & where(
                 self.texts[role], lambda text: any(map(spelling.calls_for_text, self.words(text)))
             )
@@ -117,9 +117,6 @@ class Rows:
     def _says(self, role: str, text: str) -> str:
         return f"{quoted(self.settings.columns[role])} is {quoted(text) if text else 'missing'}"
 
-    def _is_missing(self, text: str, as_text: bool) -> bool:
-        return spelling.is_missing(text, self.settings, as_text)
-
     def _skip_missing(self, *kinds: str) -> int:
         """Returns the number of rows that this skips."""
         before = self.repeats[self.skipped].sum()
@@ -134,7 +131,7 @@ class Rows:
                 failed_sum = (
                     not is_label and text.lower().endswith("nan") and text not in self.settings.missing
                 )
-                if self._is_missing(text, self.as_text and is_label) and not failed_sum:
+                if spelling.is_missing(text, self.settings, self.as_text and is_label) and not failed_sum:
                     rows = self.texts[role].equals(text) & ~self.skipped & (is_label or self._unread(role))
                     self._remark(rows, f"{fate} where {self._says(role, text)}")
                     marked |= rows
@@ -186,7 +183,8 @@ class Rows:
             return []
         return fractions
 
-    def _times(self) -> NDArray[np.datetime64]:
+    def _times(self) -> NDArray[np.float64]:
+        """Epoch seconds, which no zone can change."""
         micros, unread = np.array(self.groups["at"]), self._unread("moment")
         self.refuse("moment", unread, lambda text: times.why_no_time(text, self.settings))
         self._remark(
@@ -200,8 +198,10 @@ class Rows:
         self.fit &= ~unread
         if self.settings.tz:
             local = np.ma.filled(self.groups["moment_is_local"], False) & ~unread
-            micros[local] = times.from_local(micros[local], self.settings.tz)
-        return micros.astype("datetime64[us]")
+            clocks = micros[local].astype("datetime64[us]")
+            micros[local] = read_times(clocks, len(clocks), self.settings.steps.zone)
+        self.micros = micros
+        return micros / SECOND
 
 
 class ListRows(Rows):
@@ -212,9 +212,6 @@ class ListRows(Rows):
             return spelling.members(text, self.settings)
         except ValueError:
             return []
-
-    def _is_missing(self, text: str, as_text: bool) -> bool:
-        return text == spelling.NO_LIST or (bool(text) and super()._is_missing(text, as_text))
 
     def _label(self, text: str, role: str) -> frozenset[Label]:
         labels = [Rows._label(self, word, role) for word in spelling.members(text, self.settings)]

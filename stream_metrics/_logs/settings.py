@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from .._inputs.times import as_duration
+from .._groups.calendars import EvenSteps, as_zone, steps_of
 
 LABELS, NUMBERS = ("truth", "pred"), ("score", "weight")
 _REPEATABLE = ("true", "pred", "score")
@@ -101,6 +101,10 @@ class Settings:
         from_scores = self.threshold is not None or len(self.score) > 1
         return not self.multilabel and (len(self.pred) == 1 or from_scores)
 
+    @cached_property
+    def steps(self) -> EvenSteps:
+        return steps_of(self.every or "", as_zone(self.tz))
+
     @property
     def has_lists(self) -> bool:
         return self.multilabel and len(self.true) == 1
@@ -114,7 +118,7 @@ class Settings:
             raise ValueError("--tz is the zone of the steps of time; give them, as in --time at --every 1d.")
         for option, duration in (("--every", self.every), ("--window", self.window)):
             if duration is not None:
-                as_duration(duration, option)
+                steps_of(duration, as_zone(self.tz), option)
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal is {self.decimal!r}; give a point or a comma.")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):

@@ -86,6 +86,8 @@ def missing_numbers(settings: Settings) -> list[Decimal]:
 
 
 def is_missing(text: str, settings: Settings, as_text: bool) -> bool:
+    if settings.has_lists and text in ("", NO_LIST):
+        return bool(text)
     if text in settings.classes:
         return False
     if settings.missing:

@@ -2,13 +2,9 @@
 
 import math
 import re
-from zoneinfo import ZoneInfo
-
-import numpy as np
-from numpy.typing import NDArray
 
 from .._errors import quoted
-from .._inputs.times import SECOND, as_duration, as_time, to_datetime
+from .._inputs.times import QUARTER
 from .settings import Settings
 from .spelling import literal
 
@@ -21,7 +17,6 @@ _EPOCH_MICROS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 # DuckDB gives each of these a zone that is often not the one meant: BST is Bangladesh, and AST Alaska.
 _UNCLEAR = "ACT AET AGT ART AST BET BST CNT CST CTT ECT IET IST MIT NET NST PLT PNT PRT SST VST"
 _UNCLEAR_ZONE = f"(?i)(?:^|[^a-z])({'|'.join(_UNCLEAR.split())})(?:$|[^a-z])"
-_QUARTER_HOUR = 900 * SECOND  # Since 1972, every zone is a multiple of this from UTC.
 
 
 def time_sql(settings: Settings) -> str:
@@ -54,19 +49,11 @@ def is_local_sql(settings: Settings) -> str:
     return f"coalesce(regexp_full_match(trim(moment), '{_LOCAL}'), false)"
 
 
-def from_local(micros: NDArray[np.int64], tz: str) -> NDArray[np.int64]:
-    """The moments at which the zone's clocks showed these times; of a repeated hour, the first."""
-    zone = ZoneInfo(tz)
-    distinct, places = np.unique(micros, return_inverse=True)
-    moments = [as_time(to_datetime(clock).replace(tzinfo=zone)) for clock in distinct.tolist()]
-    return np.array(moments, np.int64)[places]
-
-
 def grain_sql(micros: str, settings: Settings) -> str:
     """The start of a stretch of time that lies within one step, so that its rows can be counted together."""
-    grain = as_duration(settings.every or "", "--every")
-    if settings.tz:
-        grain = math.gcd(grain, _QUARTER_HOUR)
+    grain = settings.steps.grain
+    if settings.tz:  # The times may be local, and so off by the zone's offset.
+        grain = math.gcd(grain, QUARTER)
     return f"{micros} - ({micros} % {grain} + {grain}) % {grain}"
 
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from report import measure
+from report import compile_package, measure
 
 BARE = """import duckdb, sys
 print(duckdb.sql(f"SELECT y, p, count(*) FROM '{sys.argv[1]}' JOIN '{sys.argv[2]}' USING (id) GROUP BY ALL"))"""
@@ -26,6 +26,7 @@ def write_logs(served, labels, rows, id):
 
 
 def main(millions):
+    compile_package()
     print("| Ids | `report` | DuckDB alone | Ratio | Peak memory |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         served, labels = (str(Path(folder, name)) for name in ("served.csv", "labels.csv"))

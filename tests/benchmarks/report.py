@@ -3,6 +3,8 @@
 Run: python tests/benchmarks/report.py   (it writes up to 1.2 GB to a temporary folder)
 """
 
+import compileall
+import importlib.util
 import os
 import subprocess
 import sys
@@ -48,11 +50,17 @@ def measure(*words):
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes
 
 
+def compile_package():
+    """As an installed package is, whatever PYTHONDONTWRITEBYTECODE says."""
+    compileall.compile_dir(Path(importlib.util.find_spec("stream_metrics").origin).parent, quiet=1)
+
+
 def report(path, options):
     return measure("-m", "stream_metrics", "report", path, *options.split())
 
 
 def main():
+    compile_package()
     with tempfile.TemporaryDirectory() as folder:
         print(
             "| 5 million rows | `report` | Polars | Ratio | Ratio of processor time |\n|---|---|---|---|---|"

@@ -40,7 +40,7 @@ def attempt(run, tmp_path):
     def attempt(content, options="--true y --pred p", *more, name="log.csv"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return run(f"report {options} --format json --save state.json", *more, name)
+        return run(f"report --format json --save state.json {options}", *more, name)
 
     return attempt
 

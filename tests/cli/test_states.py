@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -141,3 +142,59 @@ def test_report_needs_none_of_the_large_packages():
         "1d",
     ]
     subprocess.run([sys.executable, "-c", script, *options], check=True, capture_output=True)
+
+
+def shards(*rows):
+    for name, n in zip("abc", rows, strict=False):
+        sm.save(sm.ConfusionMatrix.from_counts(tp=n, fp=0, fn=0, tn=0), f"{name}.json")
+
+
+def test_merge_keeps_a_file_that_is_not_among_its_inputs(run):
+    shards(1, 10, 100)
+    assert "a.json.bak" in run("merge -o a.json b.json c.json").err
+    assert run("merge -o a.json b.json c.json").err == ""
+    assert run("merge -o a.json c.json").code == 0
+    held = {name: sm.load(name).n for name in os.listdir() if name.startswith("a")}
+    assert held == {"a.json": 100, "a.json.bak": 110, "a.json.1.bak": 1}
+
+
+def test_a_pattern_does_not_count_the_backup(run):
+    shards(1, 10, 100)
+    run("merge -o a.json b.json")
+    done = run("show --format json", *os.listdir())
+    assert json.loads(done.out)["rows"] == 120 and "a.json.bak" in done.err
+    assert json.loads(run("show a.json.bak b.json --format json").out)["rows"] == 11
+
+
+def test_a_running_total_needs_no_backup(run):
+    shards(1, 10)
+    assert run("merge a.json b.json -o ./a.json").err == "" and sorted(os.listdir()) == ["a.json", "b.json"]
+
+
+def test_a_monitor_is_shown_and_never_overwritten(run):
+    with sm.Monitor("live.db", sm.ConfusionMatrix(), name="fraud") as monitor:
+        monitor.record_predictions(["a", "b", "c"], [1, 0, 1])
+        monitor.record_labels(["a", "b"], [1, 1])
+    shown = json.loads(run("show live.db --name fraud --format json").out)
+    assert (shown["metrics"]["recall"], shown["coverage"]["pending"]) == (0.5, 1)
+    assert run("merge live.db --name fraud -o a.json").code == 0 and sm.load("a.json").n == 2
+    assert run("merge a.json -o live.db").code == run("show a.json --name fraud").code == 2
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "show {}",
+        "show a.json {}",
+        "merge a.json -o {}",
+        "compare a.json {}",
+        "report {} --pred p",
+        "show a.json --reference {} --reference a.json --require x",
+    ],
+)
+def test_a_password_is_never_shown(run, words):
+    shards(1)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        done = run(words.format(f"postgresql://app:hunter2@127.0.0.1:{closed.getsockname()[1]}/db"))
+    assert done.code == 2 and "hunter2" not in done.out + done.err

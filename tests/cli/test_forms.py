@@ -1,0 +1,158 @@
+"""Arrays, workbooks, folders, and columns without a name of their own."""
+
+import json
+import os
+import zipfile
+from datetime import datetime
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from stream_metrics._logs import files, layouts
+
+ROWS = [("a", "a"), ("a", "a"), ("b", "b"), ("b", "a")]
+OBJECTS = [{"y": y, "p": p} for y, p in ROWS]
+PLAIN = "".join(f"{y},{p}\n" for y, p in ROWS)
+FROM_R = '"y"\t"p"\n' + "".join(f'"{i}"\t"{y}"\t"{p}"\n' for i, (y, p) in enumerate(ROWS, 1))
+YP, PLACES = "--true y --pred p", "--true @1 --pred @2"
+
+
+def lines(objects):
+    return "".join(json.dumps(row) + "\n" for row in objects)
+
+
+def workbook(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.create_sheet("Notes")
+    book.save("made.xlsx")
+    return Path("made.xlsx").read_bytes()
+
+
+def parquet(*columns):
+    names, values = zip(*columns, strict=True)
+    pq.write_table(pa.table(list(map(list, values)), list(names)), "made.parquet")
+    return Path("made.parquet").read_bytes()
+
+
+Y, P = zip(*ROWS, strict=True)
+FORMS = {
+    "array.json": (lambda: "\ufeff" + json.dumps(OBJECTS, indent=2), YP),
+    "array.txt": (lambda: json.dumps(OBJECTS), YP),
+    "emoji.jsonl": (
+        lambda: lines(row | {"cut": "\ud83d", "whole": "\U0001f600 \\ud83d \udc00"} for row in OBJECTS),
+        YP,
+    ),
+    "items.jsonl": (lambda: lines({"y": y, "p": ["x", {"q": p}]} for y, p in ROWS), "--true y --pred p.1.q"),
+    "dotted.jsonl": (lambda: lines({"y": y, "p.0": p, "p": ["x"]} for y, p in ROWS), "--true y --pred p.0"),
+    "places.jsonl": (lambda: lines(OBJECTS), PLACES),
+    "book.xlsx": (lambda: workbook(["Title"], [], ["y", "p", "note"], *ROWS[:3], [*ROWS[3], "a\nb"], []), YP),
+    "bare.csv": (lambda: "\n" + PLAIN, PLACES + " --no-header"),
+    "headed.csv": (lambda: "y,y\n" + PLAIN, PLACES),
+    "named-so.csv": (lambda: "@2,@1\n" + PLAIN, "--true @2 --pred @1"),
+    "pandas.csv": (lambda: "0,1\n" + PLAIN, "--true 0 --pred 1"),
+    "from-r.tsv": (lambda: FROM_R, YP),
+    "trailing.csv": (lambda: '"y","p"\n' + "".join(f'"{y}","{p}",\n' for y, p in ROWS), YP),
+    "cases.parquet": (
+        lambda: parquet(("Y", "cccc"), ("s", [{"y": 1}] * 4), ("y", Y), ("y_1", P)),
+        "--true y --pred y_1",
+    ),
+    "items.parquet": (lambda: parquet(("y", Y), ("p", [["x", p] for p in P])), "--true y --pred p.1"),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_clean_counts(report, name):
+    content, options = FORMS[name]
+    assert report(content(), options, name=name).state.to_numpy().tolist() == [[2, 0], [1, 1]]
+
+
+def test_the_line_taken_as_the_header_is_shown(report):
+    assert "took 'a,a' as the header" in report(PLAIN, PLACES).err
+
+
+@pytest.mark.parametrize("rows", ["1,1\n0,0\n0,1\n1,1\n0,1\n", "0,1\n1,1\n", "0,1\n0,1\n"])
+def test_a_header_that_could_be_a_row(refusal, rows):
+    assert "--no-header" in refusal(rows, "--true 0 --pred 1")
+
+
+@pytest.mark.parametrize("log", [",0,1\n0,0,1\n1,1,1\n", "0,1,2\n0,1,0.5\n1,1,0.75\n"])
+def test_a_header_of_numbers_that_could_be_no_row(report, log):
+    assert report(log, "--true 0 --pred 1").state.n == 2
+
+
+def test_a_row_without_its_quoted_name(refusal):
+    rows = "".join(f'"r{i}"\t"a"\t"a"\n' for i in range(300))
+    assert "line 306" in refusal(FROM_R + rows + "a\ta\ta\n")
+    assert "3 cells, not 2" in refusal("y\tp\n1\ta\ta\n")
+
+
+def test_a_workbooks_cells(report, refusal):
+    header, row = ["y", "p", "s", "t"], [True, 1.0, 0.125, datetime(2024, 3, 1, 23, 30)]
+    options = "--true y --pred p --score s --time t --every 1d"
+    done = report(workbook(header, row), options, name="log.xlsx")
+    assert done.json["groups"][0]["start"].startswith("2024-03-01") and "first sheet" in done.err
+    assert done.json["metrics"]["brier"] == 0.875**2
+    assert "row 3: 's' is '#DIV/0!'" in refusal(
+        workbook(header, row, [1, 1, "#DIV/0!", row[3]]), options, name="log.xlsx"
+    )
+
+
+def test_files_that_are_read_whole_have_a_limit(refusal, monkeypatch):
+    monkeypatch.setattr(files, "LARGEST_ARRAY", 50)
+    monkeypatch.setattr(files, "LARGEST_WORKBOOK", 50)
+    assert "JSON Lines" in refusal(json.dumps(OBJECTS), name="log.json")
+    assert "save it as CSV" in refusal(workbook(["y", "p"]), name="log.xlsx")
+
+
+def test_other_arrays_and_zips(refusal):
+    with zipfile.ZipFile("made.zip", "w") as packed:
+        packed.writestr("log.csv", PLAIN)
+    assert "Unpack" in refusal(Path("made.zip").read_bytes())
+    assert "item 2: '7'" in refusal('[{"y": 1, "p": 1}, 7]', name="log.json")
+
+
+def test_a_folder_gives_its_logs_and_the_columns_that_they_lack(run):
+    pd.DataFrame({"y": 1, "p": [1, 0], "site": ["A/1", None]}).to_parquet("out", partition_cols=["site"])
+    for name, text in {
+        "site=B/lacks.csv": "y,p\n1,1\n",
+        "site=B/has.jsonl": '{"y": 1, "p": 1, "site": "own"}\n',
+        "_SUCCESS": "",
+        ".hidden.csv": "y,p\n0,0\n",
+        "_temporary/part.csv": "y,p\n0,0\n",
+        "README.md": "Hello",
+    }.items():
+        Path("out", name).parent.mkdir(exist_ok=True)
+        Path("out", name).write_text(text)
+    done = run(f"report out {YP} --by site --format json")
+    groups = json.loads(done.out)["groups"]
+    assert [(group["by"]["site"], group["rows"]) for group in groups] == [
+        ("A/1", 1),
+        ("B", 1),
+        ("own", 1),
+        (None, 1),
+    ]
+    assert "README.md" in done.err
+    assert "count twice" in run(f"report out out/site=B {YP}").err
+
+
+def test_a_path_through_a_link_is_the_file_that_the_system_means(run):
+    os.makedirs("far/inner")
+    os.symlink("far/inner", "link")
+    pd.DataFrame({"y": [1], "p": [1]}).to_parquet("far/log.parquet")
+    pd.DataFrame({"y": [1], "p": [0]}).to_parquet("log.parquet")
+    assert json.loads(run(f"report link/../log.parquet {YP} --format json").out)["metrics"]["accuracy"] == 1
+
+
+def test_a_wide_file(report, refusal):
+    filler = range(layouts.WIDE + 1)
+    log = "p," + "".join(f"c{i}," for i in filler) + "y\n"
+    log += "".join(f"{p}," + '"x,\ny",' * len(filler) + f"{y}\n\n" for y, p in ROWS)
+    assert report(log).state.to_numpy().tolist() == [[2, 0], [1, 1]]
+    assert "has 2 cells" in refusal(log + "a,a\n")
+    assert "50,000 columns" in refusal("y,p" + ",c" * 50_000 + "\n")
