@@ -14,6 +14,7 @@ from .posterior import Array, Matrices
 
 # How many disagreements the evidence is tuned for. It stays valid at any number, and only comes later.
 MIXING_SCALE = 100
+HELD_BACK = 0.2  # of the risk of a false winner, for the error of the delta method
 _POOL_TO_ACCURACY = per_class.precision, per_class.recall, per_class.f1
 # Places in `Counts` of rows that both models share: the positives, the negatives, and all.
 _SAME_ROWS = {0, 2}, {1, 3}, {0, 1, 2, 3}
@@ -69,7 +70,7 @@ def evidence(measures: list[Measure], pairs: Pairs) -> tuple[Array, Array]:
         lead, scale = linear.second - linear.first, linear.disagreements / MIXING_SCALE
         squared = lead * lead / linear.variance
     # Robbins's mixture of normal alternatives.
-    return lead, (squared * scale / (1 + scale) - np.log1p(scale)) / 2
+    return lead, (squared * scale / (1 + scale) - np.log1p(scale)) / 2 + math.log(1 - HELD_BACK)
 
 
 def coin_evidence(gained: Amount, lost: Amount) -> Array:
@@ -155,8 +156,12 @@ def _linearised(measures: list[Measure], pairs: Pairs) -> _Linear:
         totals = measure.totals(matrices) * measure.kept(seen)
         values.append(measure.values(totals))
         slopes.append(measure.slopes(matrices, totals))
-    one, other, between = ((padded.amounts * s * s).sum(axis=0) for s in (*slopes, slopes[1] - slopes[0]))
-    return _Linear(values[0], values[1], one, other, between, pairs.rows(pairs.first != pairs.second))
+    apart = slopes[1] - slopes[0]
+    one, other, between, fourth = ((padded.amounts * s * s).sum(axis=0) for s in (*slopes, apart, apart**2))
+    # Where a few rows of a rare class decide, the many other disagreements are no reason to be sure.
+    with np.errstate(invalid="ignore"):
+        effective = np.minimum(between * between / fourth, pairs.rows(pairs.first != pairs.second))
+    return _Linear(values[0], values[1], one, other, between, effective)
 
 
 def _with_prior(pairs: Pairs, chosen: Array) -> Pairs:

@@ -7,7 +7,7 @@ import sys
 import warnings
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 import stream_metrics as sm
 
@@ -31,6 +31,21 @@ def coverage(rows, share, auc, spread):
     return 100 * held / drawn
 
 
+def chosen_threshold(rows=300, share=0.1):
+    """How often F1's interval holds at F1's best threshold: on the same rows, and on new ones."""
+    rng, held, samples = np.random.default_rng(0), np.zeros(2), SAMPLES // 2
+    for _ in range(samples):
+        both = sm.ScoreHistogram(), sm.ScoreHistogram()
+        for scores, y in zip(both, rng.random((2, rows)) < share, strict=True):
+            scores.update_many(y, rng.normal(y))
+        threshold = both[0].best_threshold("f1")
+        low, high = np.transpose([scores.at_threshold(threshold).interval("f1") for scores in both])
+        tp, fp = share * ndtr(1 - threshold), (1 - share) * ndtr(-threshold)
+        truth = 2 * tp / (tp + fp + share)
+        held += (low <= truth) & (truth <= high)
+    return 100 * held / samples
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
     print("| Positives | True AUC | Spread |", " | ".join(f"{rows:,} rows" for rows in ROWS), "|")
@@ -40,3 +55,6 @@ if __name__ == "__main__":
             figures = (round(coverage(rows, share, auc, spread), 1) for rows in ROWS)
             cells = (f"{figure}" if 92 <= figure <= 98 else f"**{figure}**" for figure in figures)
             print(f"| {share:.0%} | {auc} | {spread} |", " | ".join(cells), "|", flush=True)
+    print(
+        "\nAt the best threshold: {:.0f}% on the same rows, {:.0f}% on new ones".format(*chosen_threshold())
+    )
