@@ -1,12 +1,16 @@
 """Mergeable accumulators for classification metrics."""
 
 from ._analysis.difference import difference
+from ._analysis.drift import Drift, drift
+from ._analysis.estimate import Estimate, estimate
 from ._analysis.explain import explain
 from ._analysis.gaps import gaps
+from ._counters.comparison import Comparison
 from ._counters.evaluation import Evaluation
 from ._counters.matrix import ConfusionMatrix
 from ._counters.multiclass import MulticlassScores
 from ._counters.multilabel import MultilabelConfusion
+from ._counters.predictions import Predictions
 from ._counters.scores import ScoreHistogram
 from ._errors import BadRow, BadRowType
 from ._formulas.curves import CalibrationCurve, PrCurve, RocCurve
@@ -33,16 +37,20 @@ __all__ = [
     "BadRow",
     "BadRowType",
     "CalibrationCurve",
+    "Comparison",
     "ConfusionMatrix",
     "Counts",
     "Coverage",
     "Difference",
+    "Drift",
+    "Estimate",
     "Evaluation",
     "Interval",
     "Monitor",
     "MulticlassScores",
     "MultilabelConfusion",
     "PrCurve",
+    "Predictions",
     "RocCurve",
     "Rolling",
     "ScoreHistogram",
@@ -50,6 +58,8 @@ __all__ = [
     "TimeWindow",
     "backend",
     "difference",
+    "drift",
+    "estimate",
     "explain",
     "from_dict",
     "gaps",

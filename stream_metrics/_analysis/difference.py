@@ -7,11 +7,14 @@ from typing import Any
 
 from .._counters.measures import one_number
 from .._formulas.intervals import UNDEFINED, Difference, Interval, square_and_add, tail_of
+from .._state.accumulator import Accumulator
 from .._state.leaf import Leaf
-from .states import Key, Slices, State, check_comparable, pooled
+from .states import Key, Slices, check_comparable, pooled
 
 
-def difference(before: State, after: State, metric: str, *, level: float = 0.95, **options: Any) -> Any:
+def difference(
+    before: Accumulator, after: Accumulator, metric: str, *, level: float = 0.95, **options: Any
+) -> Any:
     """`after` minus `before`, as ``Difference(value, low, high)``; a dict of them with ``average=None``.
 
     The two must hold separate rows: for two models on the same rows, use `Comparison`. Wrappers are pooled.
@@ -41,7 +44,7 @@ def difference(before: State, after: State, metric: str, *, level: float = 0.95,
 
 
 def changes(
-    before: State, after: State, metric: str, level: float = 0.95, **options: Any
+    before: Accumulator, after: Accumulator, metric: str, level: float = 0.95, **options: Any
 ) -> dict[Key, Difference]:
     """The difference in each slice that both states have, with intervals that hold together."""
     old = Slices(before, metric)

@@ -13,10 +13,11 @@ from .._formulas.measure import Measure
 from .._formulas.posterior import Array, Matrices
 from .._inputs.labels import Label
 from .._kernels.fixed_point import ONE
-from .states import Key, Record, Slices, State, check_comparable, key_order
+from .._state.accumulator import Accumulator, in_order
+from .states import Key, Record, Slices, check_comparable
 
 
-def explain(before: State, after: State, metric: str, **options: Any) -> list[Record]:
+def explain(before: Accumulator, after: Accumulator, metric: str, **options: Any) -> list[Record]:
     """The change in a metric of a confusion matrix, split among the slices, the most harmful first.
 
     A slice gets a dict of its key, ``before``, ``after``, ``rows_before``, ``rows_after``, ``rate`` (the
@@ -32,15 +33,21 @@ def explain(before: State, after: State, metric: str, **options: Any) -> list[Re
             "compare its slices one by one with difference."
         )
     check_comparable(first, second, options)
+    if first._unanswered != second._unanswered:
+        raise ValueError(
+            "The two states have different labels for no answer; count both with one unanswered."
+        )
     start, end = (one_number(total.get(metric, **options)) for total in (first, second))
     # The classes of both, whatever each declares.
-    both = ConfusionMatrix(_shared_order(first, second), pos_label=first._pos_label)
+    both = ConfusionMatrix(
+        _shared_order(first, second), pos_label=first._pos_label, unanswered=first._unanswered
+    )
     for total in (first, second):
-        for true, pred, rows, units in total._table().table().cells():
+        for true, pred, rows, units in total._each_cell():
             both._add_cell(true, pred, rows, units)
     places = {label: place for place, label in enumerate(both.labels)}
     measure = measure_of(both, places, metric, options)
-    keys = sorted(old.parts | new.parts, key=key_order)
+    keys = sorted(old.parts | new.parts, key=in_order)
     old_totals, new_totals = (_totals(measure, places, slices, keys) for slices in (old, new))
     rates, mixes = attributed(measure, old_totals, new_totals, end - start)
     records = []
@@ -65,7 +72,7 @@ def _totals(measure: Measure, places: dict[Label, int], slices: Slices, keys: li
         if isinstance(part, ConfusionMatrix) and part.total_weight:
             table = part._table()
             codes = np.array([places.setdefault(label, len(places)) for label in table.labels])
-            weights = np.array([[units / ONE] for units in table.units()])
+            weights = np.array([[units / ONE] for units in table.table().units()])
             totals = measure.totals(Matrices(len(places), codes[table.true], codes[table.pred], weights))
             columns[:, column] = np.append(totals, part.total_weight)
     return columns

@@ -7,14 +7,15 @@ import numpy as np
 
 from .._errors import listed, quoted
 from .._formulas.intervals import square_and_add
-from .._inputs.labels import as_label
+from .._inputs.keys import as_key
+from .._state.accumulator import Accumulator
 from .._state.leaf import Leaf
 from .difference import Jointly
-from .states import Key, Record, Slices, State
+from .states import Key, Record, Slices
 
 
 def gaps(
-    state: State, metric: str, *, reference: Any = ..., level: float = 0.95, **options: Any
+    state: Accumulator, metric: str, *, reference: Any = ..., level: float = 0.95, **options: Any
 ) -> list[Record]:
     """Each slice's metric minus that of the slice `reference`, or else of all the other rows.
 
@@ -40,7 +41,7 @@ def gaps(
 
 def _key_of(reference: Any, slices: Slices) -> Key:
     given = reference if isinstance(reference, tuple) else (reference,)
-    key = tuple(as_label(part, "reference") for part in given)
+    key = tuple(as_key(part, "reference") for part in given)
     if key not in slices.parts:
         known = [key if len(key) > 1 else key[0] for key in slices.parts]
         raise ValueError(

@@ -7,16 +7,15 @@ from .._counters.evaluation import Evaluation
 from .._errors import Refusal, listed, quoted
 from .._formulas.metric import split_name
 from .._inputs.labels import Label, check_same_kind
-from .._state.accumulator import Accumulator
+from .._state.accumulator import Accumulator, in_order
 from .._state.leaf import Leaf
 
-State = Accumulator | Evaluation
 Key = tuple[Label | None, ...]
 Record = dict[str, Any]
 
 
-def checked(state: State) -> State:
-    if not isinstance(state, Accumulator | Evaluation):
+def checked(state: Accumulator) -> Accumulator:
+    if not isinstance(state, Accumulator):
         raise TypeError(
             f"{quoted(state)} is no accumulator; give one, bare or wrapped, or a monitor's snapshot()."
         )
@@ -32,7 +31,7 @@ def _holder(state: Any, metric: str) -> Any:
     return state.scores if split_name(metric)[0] in state.scores._leaf._metric_names else state.matrix
 
 
-def pooled(state: State, metric: str) -> Leaf:
+def pooled(state: Accumulator, metric: str) -> Leaf:
     leaf: Leaf = _holder(_holder(state, metric)._pooled(), metric)
     return leaf
 
@@ -40,7 +39,7 @@ def pooled(state: State, metric: str) -> Leaf:
 class Slices:
     """A copy of a state's slices in their order, with any steps of time pooled."""
 
-    def __init__(self, state: State, metric: str, names: tuple[str, ...] | None = None) -> None:
+    def __init__(self, state: Accumulator, metric: str, names: tuple[str, ...] | None = None) -> None:
         state = _holder(state, metric).copy()
         own: tuple[str, ...] = state._slice_names
         if not own:
@@ -51,13 +50,10 @@ class Slices:
                 "or keep the names that they share with rollup."
             )
         self.names, self.total = names or own, pooled(state, metric)
-        parts: dict[Key, Leaf] = {}
-        for (by, _), leaf in state._leaves():
-            key = tuple(by[name] for name in self.names)
-            if key not in parts:
-                parts[key] = self.total.empty()
-            parts[key]._absorb(_holder(leaf, metric))
-        self.parts = {key: parts[key] for key in sorted(parts, key=key_order)}
+        parts = {tuple(by[name] for name in self.names): leaf for (by, _), leaf in state._leaves(steps=False)}
+        self.parts: dict[Key, Leaf] = {
+            key: _holder(parts[key], metric) for key in sorted(parts, key=in_order)
+        }
 
     def record(self, key: Key, fields: Record) -> Record:
         return {
@@ -65,17 +61,17 @@ class Slices:
         } | fields
 
 
-def key_order(key: Key) -> list[Any]:
-    return [(part is None, isinstance(part, str), part) for part in key]
-
-
 def check_comparable(one: Leaf, other: Leaf, options: Mapping[str, Any]) -> None:
     """Both must mean the same by their labels, and by "positive"."""
     labels = one._any_label(), other._any_label()
     if labels[0] is not None and labels[1] is not None:
         check_same_kind(labels[1], labels[0])
-    first, second = (positive_of(leaf) for leaf in (one, other))
-    if first != second and options.get("pos_label") is None:
+    if options.get("pos_label") is None:
+        check_same_positive(one, other)
+
+
+def check_same_positive(one: Leaf, other: Leaf) -> None:
+    if (first := positive_of(one)) != (second := positive_of(other)):
         raise Refusal(
             f"The positive label is {quoted(first)} in one state and {quoted(second)} in the other",
             "count both with the same pos_label",

@@ -1,6 +1,6 @@
 """What comparisons claim, against simulation. Prints the table of docs/comparing.md, a part at a time.
 
-python tests/benchmarks/comparing.py [paired|false_winners|delay|separate|gaps]
+python tests/benchmarks/comparing.py [paired|paired_few|false_winners|delay|separate|gaps]
 
 The paired parts call the functions behind Comparison on counts, since rows by the billion would be too slow.
 """
@@ -52,7 +52,7 @@ class Population:
 
 
 def two_models(classes, first_errors, second_errors, overlap=0.5):
-    """Classes in these shares; each model's error rate by class; the share of errors that they could share and do."""
+    """From the classes' shares, each model's error rate by class, and how far their errors overlap."""
     size = len(classes)
     shares, errors = np.zeros((size,) * 3), np.broadcast_arrays(first_errors, second_errors, classes)[:2]
     for true, one, other in zip(range(size), *errors, strict=True):
@@ -111,8 +111,8 @@ def holding(differences, gap):
     return 100 * np.sum((low <= gap) & (gap <= high)) / np.sum(~np.isnan(low))
 
 
-def paired_coverage(runs=1500):
-    for (title, (population, names)), rows in product(UNEQUAL.items(), (100, 1000, 10_000)):
+def paired_coverage(sizes=(1000, 10_000), runs=1500):
+    for (title, (population, names)), rows in product(UNEQUAL.items(), sizes):
         samples, found = np.random.default_rng(rows).multinomial(rows, population.shares, runs), {}
         for name in names:
             measures = population.measures(name)
@@ -188,7 +188,7 @@ def gaps():
         ("recall", 100, 300),
         ("recall", 1000, 60),
         ("mcc", 10, 300),
-        ("mcc", 100, 40),
+        ("mcc", 100, 60),
     ):
         generator, held = np.random.default_rng(slices), {"against the rest": 0, "against one": 0}
         for _ in range(runs):
@@ -206,6 +206,7 @@ def gaps():
 
 PARTS = {
     "paired": paired_coverage,
+    "paired_few": lambda: paired_coverage([100]),
     "false_winners": false_winners,
     "delay": delay,
     "separate": separate,

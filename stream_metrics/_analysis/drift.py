@@ -1,0 +1,52 @@
+"""Whether a model's outputs have moved."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._formulas import shift
+from .._inputs.labels import check_same_kind
+from .._state.accumulator import Accumulator
+from .outputs import Outputs, on_one_grid
+from .states import check_same_positive
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The population stability index, the Kolmogorov-Smirnov statistic, and the test's p-value."""
+
+    psi: float
+    ks: float
+    p: float
+
+
+def drift(reference: Accumulator, current: Accumulator) -> Drift:
+    """How far the scores have moved, or else the predicted classes. It needs no labels, and pools wrappers.
+
+    Judge by `p`: `psi` and `ks` are large by chance where rows are few. Without scores on both sides `ks` is
+    NaN and `p` is from a chi-squared test. Weighted rows have no `p`, and with an empty side all are NaN.
+    """
+    old, new = Outputs.of(reference), Outputs.of(current)
+    if old.scores is not None and new.scores is not None:
+        if old.scores._pos_label is not None and new.scores._pos_label is not None:
+            check_same_positive(old.scores, new.scores)
+        ordered, amounts = True, on_one_grid(old.scores, new.scores)[1].sum(axis=1)
+    elif old.classes is not None and new.classes is not None:
+        if old.classes and new.classes:
+            check_same_kind(next(iter(new.classes)), next(iter(old.classes)))
+        labels = sorted(old.classes | new.classes, key=repr)
+        counted = [[side.get(label, 0) for label in labels] for side in (old.classes, new.classes)]
+        ordered, amounts = False, np.array(counted, float)
+    else:
+        raise ValueError(
+            "One state has only scores and the other only predicted labels; count the same outputs in both."
+        )
+    if not amounts.any(axis=1).all():
+        return Drift(math.nan, math.nan, math.nan)
+    if weighted := old.weighted or new.weighted:  # The scale of weights must not matter.
+        amounts *= [[old.rows], [new.rows]] / amounts.sum(axis=1, keepdims=True)
+    ks, p = shift.ks_test(amounts) if ordered else (math.nan, shift.chi_squared_p(amounts))
+    return Drift(
+        shift.psi(shift.in_deciles(amounts) if ordered else amounts), ks, math.nan if weighted else p
+    )
