@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from hypothesis import strategies as st
 
 import stream_metrics as sm
+from stream_metrics._inputs.readers import ABSENT
 
 NOON = 1_714_564_800
 
@@ -26,10 +27,14 @@ class Case:
     # Revert cannot bring back a window's old rows or a coarse histogram's resolution.
     forgets: bool = False
     merges: bool = True
+    # For an accumulator that takes a score beside its predicted label.
+    score: st.SearchStrategy | None = None
     context: dict = field(init=False)
 
     def __post_init__(self):
         self.context = {"at": TIMES} if self.template._timed else {}
+        if self.score is not None:
+            self.context["score"] = self.score
         if names := self.template._slice_names:
             self.context["by"] = st.fixed_dictionaries(dict.fromkeys(names, KEYS))
 
@@ -48,7 +53,11 @@ class Case:
 
     def add_batch(self, accumulator, rows):
         y_true, y_pred, weights, contexts = ([row[i] for row in rows] for i in range(4))
-        context = {"at": [c["at"] for c in contexts]} if "at" in self.context else {}
+        context = {name: [c[name] for c in contexts] for name in ("at", "score") if name in self.context}
+        if "y_true" not in accumulator._leaf._inputs:
+            y_true = ABSENT
+        if models := getattr(accumulator._leaf, "models", None):
+            y_pred = {model: [by_model[model] for by_model in y_pred] for model in models}
         if "by" in self.context:
             context["by"] = {name: [c["by"][name] for c in contexts] for name in accumulator._slice_names}
         accumulator.update_many(y_true, y_pred, None if set(weights) <= {1} else weights, **context)

@@ -31,4 +31,6 @@ def every_kind():
         "rolling": filled(sm.Rolling(sm.TimeWindow(cm, span=None, step="1d"), 4), Y, P, W, at=AT),
         "evaluation": sm.Evaluation(filled(cm.empty(), Y, P), filled(sm.ScoreHistogram(), Y, SCORES)),
         "alarm": filled(sm.Alarm("recall", below=0.9), Y, P),
+        "comparison": filled(sm.Comparison("v1", "v2"), Y, {"v1": P, "v2": P[::-1]}, W),
+        "predictions": filled(sm.Predictions(max_bins=4), y_pred=P, score=SCORES),
     }

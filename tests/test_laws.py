@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from laws import BINARY, NUMBERS, WORDS, Case, every_reading
+from laws import ABSENT, BINARY, NUMBERS, WORDS, Case, every_reading
 
 import stream_metrics as sm
 
@@ -27,8 +27,29 @@ NAN = (1, float("nan"))
 TAGGED = sm.MultilabelConfusion(missing="skip")
 TAGS = st.lists(WORDS, max_size=4) | st.sets(WORDS) | st.none()
 IDS = st.frozensets(NUMBERS, max_size=4)
+PAIRS = st.fixed_dictionaries({"b": GAPPY, "a": GAPPY})
+TRIAL, BAD_PAIR = sm.Comparison("a", "b", missing="skip"), ("a", {"a": "a", "b": 0.73})
+NO_TRUTH, BAD_OUTPUT = st.just(ABSENT), (ABSENT, 0.73)
 
 CASES = {
+    "comparison": Case(TRIAL, GAPPY, PAIRS, BAD_PAIR),
+    "window of compared slices": Case(
+        sm.TimeWindow(sm.Sliced(TRIAL, by="k"), **HOURS), GAPPY, PAIRS, BAD_PAIR, forgets=True
+    ),
+    "rolling comparison": Case(sm.Rolling(TRIAL, 5), GAPPY, PAIRS, BAD_PAIR, forgets=True, merges=False),
+    "predictions": Case(
+        sm.Predictions("a", missing="skip"), NO_TRUTH, GAPPY, BAD_OUTPUT, score=ANY_SCORES | st.none()
+    ),
+    "sliced predicted labels": Case(sm.Sliced(sm.Predictions(), by="k"), NO_TRUTH, NUMBERS, BAD_OUTPUT),
+    "rolling predictions": Case(
+        sm.Rolling(sm.Predictions(max_bins=3), 5),
+        NO_TRUTH,
+        BINARY,
+        BAD_OUTPUT,
+        forgets=True,
+        merges=False,
+        score=SCORES,
+    ),
     "multilabel": Case(TAGGED, TAGS, TAGS),
     "declared multilabel": Case(sm.MultilabelConfusion([5, 0, 1, 2, -1, 40, 2**70, 9]), IDS, IDS, ({0}, {3})),
     "window of multilabel slices": Case(

@@ -178,6 +178,23 @@ def test_weighted_rows_get_the_value_alone():
         trial.winner("recall")
 
 
+def test_any_sharding_gives_the_same_bits():
+    rows = np.array(noisy(500, 4))
+    whole, sharded = counted(*rows), counted(*rows[:, :99:-1]) + counted(*rows[:, :100])
+    for name in ("accuracy", "macro_f1", "mcc"):
+        assert whole.difference(name) == sharded.difference(name)
+
+
+def test_a_row_without_an_answer_is_a_miss_and_no_class():
+    y, a, b = noisy(3000, 2)
+    trial = counted(y, a, [*b[:2900], *["?"] * 100], unanswered="?")
+    assert trial.labels == [0, 1]
+    for name in ("accuracy", "macro_f1", "mcc", "micro_precision"):
+        numbered = {"labels": [0, 1]} if "_" in name else {}
+        expected = counted(y, a, [*b[:2900], *[9] * 100]).difference(name, **numbered)
+        assert trial.difference(name) == approx(expected)
+
+
 def test_a_difference_for_each_class():
     trial = counted(*noisy(300, 3))
     assert trial.difference("f1", average=None) == {c: trial.difference("f1", pos_label=c) for c in range(3)}

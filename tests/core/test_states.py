@@ -32,7 +32,9 @@ def test_every_kind_has_a_fixture():
 @pytest.mark.parametrize("name", OBJECTS)
 def test_version_1_opens_whole(name):
     loaded = sm.load(VERSION_1 / f"{name}.json")
-    assert loaded == pickle.loads((VERSION_1 / "all.pickle").read_bytes())[name]
+    # The kinds that came after all.pickle have one each.
+    own = VERSION_1 / f"{name}.pickle"
+    assert loaded == pickle.loads((own if own.exists() else VERSION_1 / "all.pickle").read_bytes())[name]
     assert loaded == OBJECTS[name] if name in EXACT else repr(loaded) == repr(OBJECTS[name])
 
 
