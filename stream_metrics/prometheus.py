@@ -10,7 +10,8 @@ from ._errors import listed, quoted, warn
 from ._formulas.metric import split_name
 from ._inputs.times import now
 from ._monitoring.alarm import Alarm
-from ._monitoring.monitor import Monitor, Reading
+from ._monitoring.monitor import Monitor
+from ._monitoring.store import Reading
 from ._reporting import series
 from ._reporting.series import Sample
 from ._state.accumulator import Accumulator

@@ -11,7 +11,8 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from prometheus_client import CollectorRegistry, make_wsgi_app
 
 from .._logs.spelling import positive
-from .._monitoring.monitor import Monitor, Reading
+from .._monitoring.monitor import Monitor
+from .._monitoring.store import Reading
 from .._reporting.context import of_monitor
 from .._reporting.page import live_page
 from .._reporting.summary import Summary

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._monitoring.alarm import Alarm
-from .._monitoring.monitor import Reading
+from .._monitoring.store import Reading
 from .._state.accumulator import Accumulator
 
 
