@@ -103,9 +103,8 @@ class Collector(registry.Collector):
                 "Counts fall as rows leave a window, and Prometheus would take each fall for a restart; "
                 "drop cumulative=True."
             )
-        models = [series.one_model(state._leaf._readings(state._leaf.empty())) for state in states]
-        lacking = [name for name in self._metrics or () if not any(one.offers(name) for one in models)]
-        if lacking and models:
+        lacking = [name for name in self._metrics or () if not any(series.offered(s, name) for s in states)]
+        if lacking and states:
             self._warn_once(f"The model {model!r} has no {listed(lacking)}, so it exports no such series.")
 
     def _warn_once(self, message: str) -> None:
@@ -130,7 +129,8 @@ class Collector(registry.Collector):
             slices, pooled = series.slices_of(counts), counts._pooled()
             if place == 0:  # The halves of a pair hold the same rows.
                 yield from series.sizes(slices)
-                yield from series.newest_step(counts)
+                if (end := series.newest_step_end(counts)) is not None:
+                    yield "newest_step_end_timestamp_seconds", {}, end
             yield from series.values(pooled._readings(pooled), slices, self._metrics)
 
     def _current(self, live: Accumulator) -> Accumulator:

@@ -90,7 +90,7 @@ def report(
     from .._reporting.context import Context
     from .report import count, files_of
 
-    earlier = _reference(reference, assume)
+    earlier = saved.read_reference(reference, assume)
     counted = count(*files_of(logs, settings, save), settings)
     if counted.is_empty and not rules and save is None:  # An empty shard is still a shard.
         raise ValueError(f"There are no rows in {', '.join(logs[:3])}{' and the rest' * (len(logs) > 3)}.")
@@ -123,7 +123,7 @@ def show(
     from .._reporting.context import Context, of_monitor
 
     costs, rules, states = _costs(cost_fp, cost_fn), gate.rules_of(require), without_backups(states)
-    known = {"reference": _reference(reference, assume), "assume": assume}
+    known = {"reference": saved.read_reference(reference, assume), "assume": assume}
     if reading := saved.read_monitor(states, name):
         state, context = reading.snapshot, of_monitor(reading, sources=[shown(states[0], name)], **known)
     else:
@@ -197,12 +197,6 @@ def _columns(settings: Settings) -> dict[str, Sequence[str]]:
     single = {"weight": settings.weight, "time": settings.time, "id": settings.id}
     columns = several | {role: [name] for role, name in single.items() if name}
     return {role: names for role, names in columns.items() if names}
-
-
-def _reference(path: str | None, assume: str | None) -> Any:
-    if assume is not None and path is None:
-        raise ValueError("--assume estimates from labelled rows; name their saved state as --reference.")
-    return None if path is None else saved.counts_in([path])
 
 
 def _summary(state: Any, pos_label: str | None = None, costs: Any = None, context: Any = None) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 import socket
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -16,26 +16,21 @@ def serve(
     ],
     port: Annotated[int, o.option("By default 8000; 0 takes a free port.", "N")] = 8000,
     host: Annotated[str, o.option("The address to serve on; by default loopback.", "ADDRESS")] = "127.0.0.1",
-    name: Annotated[str | None, o.option("Which of the store's monitors, if it has a name.", "NAME")] = None,
+    name: o.Name = None,
     model: Annotated[
         str | None, o.option("The page's title and the model label; by default the monitor's name.", "NAME")
     ] = None,
     pos_label: o.PosLabel = None,
-    reference: Annotated[str | None, o.option("Saved counts to measure drift from.", "STATE")] = None,
-    assume: Annotated[
-        Literal["covariate_shift", "label_shift"] | None,
-        o.option("Estimate the metrics from a labelled --reference, under this assumption."),
-    ] = None,
+    reference: o.Reference = None,
+    assume: o.Assume = None,
 ) -> None:
     """Serve a monitor's report as a live page, and its metrics for Prometheus. There is no login."""
     from waitress import create_server
 
     from .._monitoring import location
     from .site import Site
-    from .states import merge_files
+    from .states import read_reference
 
-    if assume and reference is None:
-        raise ValueError("An estimate needs labelled rows as its reference; give --reference too.")
     if not location.is_monitor(monitor):
         raise ValueError(
             f"There is no monitor at {location.shown(monitor)}; give the file that sm.Monitor made."
@@ -43,8 +38,7 @@ def serve(
     model = (
         model or name or (os.path.basename(monitor) if os.path.isfile(monitor) else location.shown(monitor))
     )
-    earlier = None if reference is None else merge_files([reference])
-    site = Site(monitor, name, model, pos_label, earlier, assume)
+    site = Site(monitor, name, model, pos_label, read_reference(reference, assume), assume)
     site.check()
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -3,26 +3,25 @@
 import math
 import time
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
 from threading import Lock
 from typing import Any, Generic, TypeVar
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, make_wsgi_app
 
+from .._inputs.times import duration_text
 from .._logs.spelling import positive
 from .._monitoring.monitor import Monitor
 from .._monitoring.store import Reading
 from .._reporting.context import of_monitor
-from .._reporting.page import live_page
+from .._reporting.page import down_page, live_page
 from .._reporting.summary import Summary
 from .._state.accumulator import Accumulator
 from ..prometheus import Collector
 from .states import has_text_labels
-from .terminal import note
+from .terminal import explained, note
 
 FRESH_SECONDS = 2.0
-REFRESH_SECONDS = 15
 _T = TypeVar("_T")
 
 
@@ -67,7 +66,7 @@ class Site:
     def check(self) -> None:
         """Refuse at the start what waiting cannot mend. A store that is down may come back."""
         try:
-            self._page()
+            self._drawn(self._known)
         except OSError as error:
             note(f"The store is down for now: {error}")
 
@@ -78,12 +77,12 @@ class Site:
         if path != "/":
             status, text = "404 Not Found", "The page is at / and the metrics are at /metrics.\n"
         else:
+            # 200 with the store down too, or a proxy might put in its own page, which would not refresh.
+            status, kind = "200 OK", "text/html"
             try:
-                status, kind, text = "200 OK", "text/html", self._page()
+                text = self._page()
             except (OSError, ValueError) as error:
-                # Still 200, or a proxy might put in its own page, which would not refresh.
-                page = live_page(self._model, None, datetime.now(UTC), REFRESH_SECONDS, str(error))
-                status, kind, text = "200 OK", "text/html", page
+                text = down_page(self._model, explained(error))
         start_response(status, [("Content-Type", f"{kind}; charset=utf-8"), ("Cache-Control", "no-store")])
         return [text.encode(errors="backslashreplace")]
 
@@ -92,7 +91,15 @@ class Site:
         return self._monitor._read()
 
     def _render(self) -> str:
+        try:
+            return self._drawn(self._known)
+        except ValueError as error:
+            # The reference may stop suiting the rows, and the measurements are then needed all the more.
+            return self._drawn({}, f"No drift from the reference, and no estimates: {explained(error)}")
+
+    def _drawn(self, known: dict[str, Any], *doubts: str) -> str:
         reading = self._reading()
-        label = positive(self._pos_label, has_text_labels(reading.snapshot))
-        summary = Summary(reading.snapshot, label, strict=False, context=of_monitor(reading, **self._known))
-        return live_page(self._model, summary, datetime.now(UTC), REFRESH_SECONDS)
+        counted = reading.snapshot if reading.predictions is None else reading.predictions
+        label = positive(self._pos_label, has_text_labels(counted))
+        summary = Summary(reading.snapshot, label, strict=False, context=of_monitor(reading, **known))
+        return live_page(self._model, summary, duration_text(reading.mature_after or 0), doubts)

@@ -58,6 +58,12 @@ def counts_in(paths: Sequence[str], name: str | None = None) -> Any:
     return merge_files(paths) if reading is None else reading.snapshot
 
 
+def read_reference(path: str | None, assume: str | None) -> Any:
+    if assume is not None and path is None:
+        raise ValueError("--assume estimates from labelled rows; name their saved state as --reference.")
+    return None if path is None else counts_in([path])
+
+
 def spelt_alike(first: Any, second: Any) -> tuple[Any, Any]:
     """Both with text labels, if either has them."""
     if has_text_labels(first) == has_text_labels(second):

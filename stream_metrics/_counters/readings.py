@@ -54,8 +54,7 @@ class ClassReadings(Readings):
 class MatrixReadings(ClassReadings):
     def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
         super().__init__(leaf, pos_label)
-        if self.positive is None:
-            self.positive = default_positive(leaf.labels)
+        self.positive = _positive(leaf, pos_label)
         self.cells = self._cells
 
     def families(self) -> dict[str, list[str]]:
@@ -190,9 +189,10 @@ class ComparisonReadings(Readings):
     def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
         super().__init__(leaf)
         # Both models are read by the labels of both, which one of them may never have predicted.
-        positive = leaf._pos_label if pos_label is None else pos_label
-        self.positive = default_positive(leaf.labels) if positive is None else positive
-        self._models = self.models = {name: MatrixReadings(leaf[name]) for name in leaf.models}
+        self.positive = _positive(leaf, pos_label)
+        self._models = self.models = dict(
+            zip(leaf.models, map(MatrixReadings, leaf._matrices()), strict=True)
+        )
         for model in self._models.values():
             model.positive = self.positive
         self._first, self._second = self._models.values()
@@ -211,6 +211,8 @@ class ComparisonReadings(Readings):
         owner, _, metric = name.rpartition(".")
         if owner == DIFFERENCE:
             return self._second.value(metric) - self._first.value(metric)
+        if not owner and self.offers(name):
+            return super().value(name)
         if owner not in self._models:
             choices = listed([f"{owner}.{metric}" for owner in (*self._models, DIFFERENCE)])
             raise ValueError(f"There are two models, so say which {metric} is meant: {choices}.")
@@ -219,7 +221,7 @@ class ComparisonReadings(Readings):
     def _interval(self, name: str) -> Ends | None:
         owner, _, metric = name.rpartition(".")
         if owner != DIFFERENCE:
-            return self._models[owner]._interval(metric)
+            return self._models[owner]._interval(metric) if owner else None
         _, low, high = self.leaf.difference(metric, **self._first.options(metric))
         return low, high
 
@@ -227,19 +229,20 @@ class ComparisonReadings(Readings):
 class PredictionReadings(Readings):
     def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
         super().__init__(leaf)
-        positive = leaf._pos_label if pos_label is None else pos_label
-        self.positive = default_positive(leaf.labels) if positive is None else positive
+        self.positive = _positive(leaf, pos_label)
         self.volume = leaf.counts
 
     def plain_names(self) -> list[str]:
         has_rate = self.positive is not None and (self.leaf._has_labels or not self.leaf.n)
         return ["selection_rate"] * has_rate
 
-    def value(self, name: str) -> float:
-        if split_name(name) != ("selection_rate", {}) or self.positive is None:
-            return super().value(name)
-        counts = self.leaf.counts()
-        return counts.get(self.positive, 0) / math.fsum(counts.values()) if counts else math.nan
+    def options(self, name: str) -> dict[str, Any]:
+        return {"pos_label": self.positive}
+
+
+def _positive(leaf: Any, given: Label | None) -> Label | None:
+    named: Label | None = leaf._pos_label if given is None else given
+    return default_positive(leaf.labels) if named is None else named
 
 
 def _is_per_class(name: str) -> bool:

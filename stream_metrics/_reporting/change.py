@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from .._analysis.difference import Jointly, difference
 from .._analysis.explain import explain
+from .._errors import Refusal, quoted
 from .._formulas.intervals import Difference, square_and_add
 from .._inputs.labels import Label
 from .._state.about import DIFFERENCE, TOP_K, about
@@ -68,6 +69,10 @@ class Change:
         shared = [name for name in self.after.names if name in self.before.names]
         if self.before.whole.models or self.after.whole.models:
             raise ValueError("One of these states compares two models already; report on it by itself.")
+        positives = [side.whole.positive for side in (self.before, self.after)]
+        if None not in positives and positives[0] != positives[1]:
+            cause = "The positive class is {} before and {} after".format(*map(quoted, positives))
+            raise Refusal(cause, "name the one to compare by with pos_label", "pos_label")
         if not shared:
             raise ValueError("These states have no metric in common; count the same columns in both.")
         self.metric = metric or next((name for name in self.after.headline if name in shared), shared[0])
@@ -86,7 +91,7 @@ class Change:
         is_slow = (self.before.is_vast or self.after.is_vast) and not has_quick_interval(name)
         if is_slow or name in TOP_K:
             return Difference(value, math.nan, math.nan)
-        return difference(before.leaf, after.leaf, name, **after.options(name))
+        return Difference(*difference(before.leaf, after.leaf, name, **after.options(name)))
 
     def _explained(self) -> list[Record]:
         if not (self.before.slice_names and self.after.slice_names):

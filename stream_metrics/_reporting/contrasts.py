@@ -27,8 +27,8 @@ def differences(contrast: Contrast, note: str = "") -> Section:
 
 
 def of_models(summary: Summary, contrast: Contrast) -> Section:
-    p = summary.whole.leaf.mcnemar()
-    note = f"McNemar's exact test of equal accuracy gives a p-value of {chance(p)}. " * (p == p)
+    p = summary.whole.value("mcnemar")
+    note = f"McNemar's exact test of equal accuracy gives a p-value of {chance(p)}. "
     note += "The intervals hold for one look; to stop as soon as one model leads, use Comparison.winner."
     return differences(contrast, "" if summary.weighted else note)
 

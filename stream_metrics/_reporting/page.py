@@ -1,6 +1,7 @@
 """The report as one self-contained page, as a monitor's live page, and as tables for a notebook."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -11,11 +12,15 @@ from . import charts, contrasts, places, preface, sections, svg, unlabelled
 from .change import Change, last_moves, of_models
 from .grid import grid
 from .safe import amount, number, shown, span
+from .series import newest_step_end
 from .summary import Summary, leading
 
 MOST_ROWS = 20
 MOST_LIVE_SLICES = 10_000
 MOST_MATRIX_CLASSES = 16
+_REFRESH_SECONDS = 15
+_SILENT_SECONDS = 3600
+_CLOCK = "%Y-%m-%d %H:%M:%S UTC"
 
 
 def page(summary: Summary | Change) -> str:
@@ -33,15 +38,27 @@ def page(summary: Summary | Change) -> str:
     )
 
 
-def live_page(name: str, summary: Summary | None, read_at: datetime, refresh: int, error: str = "") -> str:
-    """Without a summary, the page says why the monitor cannot be read."""
-    common = {"name": shown(name, 80), "read_at": f"{read_at:%Y-%m-%d %H:%M:%S %Z}", "refresh": refresh}
-    if summary is None:
-        return _render("down.html", **common, error=error, notes=[], has_intervals=False)
-    watched = [alarm._condition() for alarm in summary.context.alarms.values()]
+def live_page(name: str, summary: Summary, mature_after: str = "", doubts: Sequence[str] = ()) -> str:
+    now, context = datetime.now(UTC), summary.context
     cards = list(dict.fromkeys([*summary.headline, *leading(summary.whole)]))[: max(4, len(summary.headline))]
     parts = _parts(summary, MOST_ROWS, MOST_LIVE_SLICES) | _pictures(summary, cards)
-    return _render("live.html", **common, **parts, watched=watched)
+    parts["losses"] += doubts
+    # A window ends at its newest row, so a service that has stopped would go on looking well.
+    end = newest_step_end(summary.state if context.served is None else context.served)
+    if end and now.timestamp() - end > _SILENT_SECONDS:
+        parts["losses"].insert(
+            0, f"Nothing has been counted since {datetime.fromtimestamp(end, UTC):{_CLOCK}} or before."
+        )
+    watched = [alarm._condition() for alarm in context.alarms.values()]
+    return _render("live.html", **_live(name), **parts, watched=watched, mature_after=mature_after)
+
+
+def down_page(name: str, error: str) -> str:
+    return _render("down.html", **_live(name), error=error, notes=[], has_intervals=False)
+
+
+def _live(name: str) -> dict[str, Any]:
+    return {"name": shown(name, 80), "read_at": f"{datetime.now(UTC):{_CLOCK}}", "refresh": _REFRESH_SECONDS}
 
 
 def notebook(summary: Summary) -> str:

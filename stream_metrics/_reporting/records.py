@@ -75,8 +75,9 @@ def table(
 
 
 def _for_each_model(summary: Summary, name: str) -> list[str]:
-    models = summary.whole.models
-    return [f"{owner}.{name}" for owner in (*models, DIFFERENCE)] if models and "." not in name else [name]
+    models = summary.whole.models or {}
+    is_of_one = models and "." not in name and not summary.whole.offers(name)
+    return [f"{owner}.{name}" for owner in (*models, DIFFERENCE)] if is_of_one else [name]
 
 
 def document(summary: Summary) -> Record:
@@ -116,7 +117,7 @@ def document(summary: Summary) -> Record:
     if summary.costs:
         report |= {"costs": summary.costs, "cheapest_threshold": summary.cheapest}
     if contrast := of_models(summary):
-        paired = {"differences": contrast.records(), "mcnemar": summary.whole.leaf.mcnemar()}
+        paired = {"differences": contrast.records(), "mcnemar": summary.whole.value("mcnemar")}
         report["comparison"] = {"models": contrast.names, **paired}
     outputs = Outputs(summary)
     report |= _unlabelled(outputs)

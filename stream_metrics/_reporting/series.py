@@ -60,11 +60,11 @@ def sizes(slices: Slices) -> Iterator[Sample]:
         yield "skipped_rows", labels, leaf.skipped
 
 
-def newest_step(accumulator: Accumulator) -> Iterator[Sample]:
-    if window := next((layer for layer in layers(accumulator) if isinstance(layer, TimeWindow)), None):
-        starts = [to_micros(start) for (_, start), _ in accumulator._leaves(slices=False) if start]
-        end = window._step_start(max(starts), later=1) if starts else 0
-        yield "newest_step_end_timestamp_seconds", {}, end / SECOND
+def newest_step_end(accumulator: Accumulator) -> float | None:
+    """In seconds since 1970. It is 0 for a window without rows, and None without a window."""
+    window = next((layer for layer in layers(accumulator) if isinstance(layer, TimeWindow)), None)
+    starts = [to_micros(start) for (_, start), _ in accumulator._leaves(slices=False) if start]
+    return None if window is None else window._step_start(max(starts), later=1) / SECOND if starts else 0
 
 
 def layers(accumulator: Accumulator) -> Iterator[Accumulator]:
@@ -74,13 +74,13 @@ def layers(accumulator: Accumulator) -> Iterator[Accumulator]:
         yield from layers(template)
 
 
-def one_model(whole: Readings) -> Readings:
-    """Whose metrics are named plainly: either of two models, or the only one."""
-    return next(iter(whole.models.values())) if whole.models else whole
+def offered(accumulator: Accumulator, name: str) -> bool:
+    whole = accumulator._leaf._readings(accumulator._leaf.empty())
+    return any(reading.offers(name) for reading in (whole, *(whole.models or {}).values()))
 
 
 def values(whole: Readings, slices: Slices, wanted: Collection[str] | None) -> Iterator[Sample]:
-    model, classes = one_model(whole), _classes(one_model(whole))
+    model, classes = next(iter(whole.models.values())) if whole.models else whole, _classes(whole)
     names = model.plain_names() if wanted is None else list(filter(model.offers, wanted))
     per_class = [name for name in names if model.against_rest and name in METRICS and METRICS[name].per_class]
     overall = [name for name in names if name not in per_class]
@@ -97,6 +97,8 @@ def values(whole: Readings, slices: Slices, wanted: Collection[str] | None) -> I
         if not part.models:
             yield from _of_model(part, labels, classes, overall, per_class)
             continue
+        for name in filter(whole.offers, whole.plain_names() if wanted is None else wanted):
+            yield name, labels, part.value(name)
         for name, reading in part.models.items():
             yield from _of_model(reading, _with(labels, "candidate", name), classes, overall, per_class)
         for name in model.headline() if wanted is None else names:
@@ -155,12 +157,13 @@ def of_alarm(alarm: Alarm, name: str | None = None) -> Iterator[Sample]:
 
 def _classes(whole: Readings) -> list[Label]:
     """Every slice exports every class, and the positive one even unseen, so that true negatives add up."""
-    if not (whole.against_rest or whole.volume):
+    if not (whole.against_rest or whole.models or whole.volume):
         return []
     labels = whole.labels
     # Without rows, the default positive label is a guess: the labels may turn out to be text.
-    is_known = whole.positive is not None and (labels or whole.leaf._pos_label is not None)
-    return list({text(label): label for label in [whole.positive] * bool(is_known) + labels}.values())
+    if whole.positive is not None and (labels or whole.leaf._pos_label is not None):
+        labels = [whole.positive, *labels]
+    return list({text(label): label for label in labels}.values())
 
 
 def _with(labels: Labels, name: str, value: str) -> Labels:

@@ -60,7 +60,7 @@ class Summary:
         leaf = self.state._pooled()
         self.rows, self.skipped, self.weighted = leaf.n, leaf.skipped, leaf._weighted
         self.expired = self.state._expired
-        given = None if pos_label is None else required_label(pos_label, "pos_label")
+        self.pos_label = given = None if pos_label is None else required_label(pos_label, "pos_label")
         self.whole: Readings = leaf._readings(leaf, given)
         self.whole.has_intervals = not self.weighted
         self.labels = self.whole.labels

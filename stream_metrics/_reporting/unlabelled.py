@@ -1,22 +1,19 @@
 """What a report says of predictions that need no labels: volume, drift and estimates."""
 
-from __future__ import annotations
-
 import math
-from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
+from .._analysis.drift import Drift, drift
+from .._analysis.estimate import ASSUMPTIONS, CAVEAT, Estimate, estimates
 from .._state.about import about
 from .reading import warnings_as
 from .safe import amount, chance, number, shown, span
 from .sections import Section, step_names
 from .summary import Summary
 
-with suppress(ImportError):
-    from .._analysis.drift import Drift, drift
-    from .._analysis.estimate import ASSUMPTIONS, CAVEAT, Estimate, estimates
-
+_T = TypeVar("_T")
 _ESTIMATED = ("recall", "specificity", "precision", "npv", "f1", "accuracy", "mcc", "roc_auc")
 
 
@@ -26,21 +23,18 @@ class Outputs:
     def __init__(self, summary: Summary) -> None:
         self.context, self._notes = summary.context, summary.notes
         served = self.context.served
-        self.summary = summary if served is None else Summary(served, strict=False)
-        if self.context.assume and self.context.reference is None:
-            raise ValueError("An estimate needs labelled rows as its reference; give --reference too.")
+        self.summary = summary if served is None else Summary(served, summary.pos_label, strict=False)
 
     @cached_property
     def drift(self) -> Drift | None:
-        reference = self.context.reference
-        return None if reference is None else self._call(drift, reference, self.summary.whole.leaf)
+        return None if self.context.reference is None else self._call(drift)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         if not self.context.assume or not self.summary.rows:
             return {}
-        sides = self.context.reference, self.summary.whole.leaf
-        return self._call(estimates, *sides, _ESTIMATED, assume=self.context.assume)  # type: ignore[no-any-return]
+        names = _ESTIMATED if self.summary.labels else ["roc_auc"]  # Scores alone fill no matrix.
+        return self._call(partial(estimates, metrics=names, assume=self.context.assume))
 
     @property
     def caveat(self) -> str:
@@ -60,10 +54,10 @@ class Outputs:
                 past._absorb(leaf)
         return found
 
-    def _call(self, function: Any, *states: Any, **options: Any) -> Any:
+    def _call(self, function: Callable[[Any, Any], _T]) -> _T:
         try:
             with warnings_as(self._notes):
-                return function(*states, **options)
+                return function(self.context.reference, self.summary.whole.leaf)
         except TypeError as error:  # The states came from files, so their kinds are input.
             raise ValueError(str(error)) from None
 

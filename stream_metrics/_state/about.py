@@ -42,6 +42,11 @@ ABOUT = {
     },
     "exact_match": About("Exact match (subset accuracy)", "The share of rows with every label right."),
     "hamming_loss": About("Hamming loss", "The share of all yes-or-no calls that were wrong.", (0, 1), False),
+    "mcnemar": About(
+        "McNemar's p-value",
+        "How likely so uneven a split is between equally accurate models.",
+        has_direction=False,
+    ),
     "cost": About("Mean cost", "What the errors cost, per row.", (0, math.inf), False),
 }
 _AVERAGE_MEANINGS = {

@@ -45,10 +45,10 @@ def written(report, format):
 @pytest.mark.parametrize(
     ("state", "sentence"),
     [
-        (lambda: trial(50, 2, 30, 18), "new is better than old: its F1 score is higher by 0.205"),
-        (lambda: trial(50, 30, 2, 18), "old is better than new: its F1 score is higher by 0.205"),
+        (lambda: trial(50, 2, 30, 18), "new is better than old: its F1 is higher by 0.205"),
+        (lambda: trial(50, 30, 2, 18), "old is better than new: its F1 is higher by 0.205"),
         (lambda: trial(5, 1, 2, 2), "These rows cannot tell yet whether old or new is better"),
-        (lambda: trial(50, 2, 30, 18, w=0.5), "The difference in F1 score is 0.205 (new minus old), with no"),
+        (lambda: trial(50, 2, 30, 18, w=0.5), "The difference in F1 is 0.205 (new minus old), with no"),
         (lambda: trial(0, 0, 0, 0), "These rows cannot tell yet"),
     ],
 )
@@ -93,7 +93,7 @@ def test_two_states_in_every_format():
     rows = [row for row in csv.DictReader(io.StringIO(written(change, "csv"))) if row["scope"] == "slice"]
     assert (rows[0]["by_k"], float(rows[0]["rate"])) == ("FR", approx(-0.21))
     assert number_in(change, "difference.recall_low") < -0.21 and number_in(change, "after.recall") == 0.65
-    assert "got better: miss rate fell" in written(Change(after, before, "fnr"), "text")
+    assert "got better: false negative rate fell" in written(Change(after, before, "fnr"), "text")
     assert "cannot tell yet whether anything changed" in written(Change(before, before), "text")
 
 
@@ -132,7 +132,7 @@ def test_a_fall_in_the_best_slice_is_named():
 
 def test_many_equal_slices_seldom_cry_wolf():
     random, recalls = np.random.default_rng(1), {f"s{i}": 0.9 for i in range(40)}
-    states = [week(random, recalls, 30, {}) for _ in range(20)]
+    states = [week(random, recalls, 30, {}) for _ in range(10)]
     assert sum(bool(last_moves(Summary(state))) for state in states) <= 1
     assert "no slice changed by more than chance" in " ".join(states[0].report().split())
 

@@ -131,8 +131,6 @@ def test_estimates_are_marked_as_such_in_every_format(render, outputs):
         assert "covariate_shift" in text and "not measurements" in text
     rows = csv.DictReader(io.StringIO(render(outputs[1], "csv", context=context)))
     assert {row["scope"] for row in rows if row["metric"] == "f1"} == {"estimate"}
-    with pytest.raises(ValueError, match="reference"):
-        render(outputs[1], "text", context=Context(assume="label_shift"))
 
 
 @pytest.mark.filterwarnings("error")

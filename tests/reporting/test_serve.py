@@ -104,8 +104,17 @@ def test_a_reference_gives_drift_and_marked_estimates(monitors):
     reference = sm.Monitor(monitors["healthy"]).snapshot()
     page = get(site.Site(monitors["alarmed"], None, "m", None, reference, "label_shift"))
     assert all(words in page for words in ("Drift from the reference", "label_shift", "not measurements"))
+    unsuited = site.Site(monitors["alarmed"], None, "m", None, sm.ConfusionMatrix(), "label_shift")
     with pytest.raises(ValueError, match="reference"):
-        site.Site(monitors["alarmed"], None, "m", None, sm.ConfusionMatrix(), "label_shift").check()
+        unsuited.check()
+    assert "no estimates" in get(unsuited) and "has fired" in get(unsuited)
+
+
+def test_a_service_that_has_stopped_does_not_look_well(monitors, tmp_path):
+    with sm.Monitor(tmp_path / "m.db", sm.TimeWindow(sm.ConfusionMatrix(), span="7d", step="1h")) as monitor:
+        monitor.record_prediction(1, 1, at=time.time() - DAY)
+    pages = [get(site.Site(str(path), None, "m")) for path in (tmp_path / "m.db", monitors["healthy"])]
+    assert ["Nothing has been counted since" in page for page in pages] == [True, False]
 
 
 def test_a_path_without_a_monitor_is_refused_and_none_is_made(tmp_path):
