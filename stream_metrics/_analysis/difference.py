@@ -78,6 +78,6 @@ def _interval(
 ) -> Any:
     """By the first method that applies to this metric and these rows; None if none does."""
     for method in methods if hasattr(leaf, "interval") else ():
-        with suppress(ValueError):
+        with suppress(TypeError, ValueError):  # `get` has taken the options, so they are not at fault.
             return leaf.interval(metric, level, method, **options)
     return None

@@ -143,6 +143,8 @@ def _checked(known: object, served: object) -> tuple[ScoreHistogram, Predictions
     if math.isnan(auc := known.roc_auc()):
         cause = f"The reference lacks positive or negative rows (its labels are [{listed(known.labels)}])"
         raise Refusal(cause, "give one that has both, so that it shows what a score means", "reference")
+    if len(known._bins) < 2:
+        raise Refusal("All the reference's rows have one score", "give the model's own scores", "reference")
     if auc < 0.5:
         cause = f"In the reference, higher scores speak against the positive class (AUC {auc:.2f})"
         warn(Doubt(cause, "check which class the score is for", "reference"))

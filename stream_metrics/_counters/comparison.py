@@ -1,8 +1,8 @@
 """Two models' predictions for the same rows."""
 
 import math
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,6 +80,9 @@ class Comparison(Leaf, kind="Comparison"):
         check_model(model, self._models, KeyError)
         return self._matrices()[self._models.index(model)]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._models)
+
     def get(self, name: str, **options: Any) -> Any:
         """Only "mcnemar": other metrics belong to one model, or are a `difference`."""
         if split_name(name)[0] in self._blank._metric_names:
@@ -93,21 +96,17 @@ class Comparison(Leaf, kind="Comparison"):
         It takes any metric of a matrix, with `get`'s options; ``average=None`` gives a dict by label.
         The interval is for one look. Weighted rows get NaN ends.
         """
-        tail, trial = tail_of(level), self.copy()
-        matrices = trial._matrices()
-        values = [matrix.get(metric, **options) for matrix in matrices]
-        if isinstance(values[0], dict):
-            own = {name: value for name, value in options.items() if name not in ("average", "labels")}
-            labels = values[0] | values[1]
-            return {c: trial.difference(metric, level, **own | {"pos_label": c}) for c in labels}
-        if trial._weighted or not trial._weighed_rows:
-            return Difference(values[1] - values[0], *UNDEFINED)
-        return paired.difference(*trial._measured(matrices, metric, options), values, tail)
+        tail, trial = tail_of(level), self._trial()
+        first, second = (matrix.get(metric, **options) for matrix in trial.matrices)
+        if not isinstance(first, dict):
+            return trial.difference(metric, options, tail)
+        own = {name: value for name, value in options.items() if name not in ("average", "labels")}
+        return {label: trial.difference(metric, own | {"pos_label": label}, tail) for label in first | second}
 
     def mcnemar(self) -> float:
         """The exact two-sided p-value for equal accuracy, at one look. It is NaN for weighted rows."""
-        with self._lock:
-            return math.nan if self._weighted else paired.mcnemar(self._pairs({}))
+        trial = self._trial()
+        return math.nan if trial.weighted else paired.mcnemar(trial.pairs)
 
     def winner(self, metric: str, false_alarm: float = 0.05, **options: Any) -> str | None:
         """The name of the model that is surely the better in this metric, or None while the rows cannot tell.
@@ -117,21 +116,19 @@ class Comparison(Leaf, kind="Comparison"):
         """
         if not 0 < (risk := as_number(false_alarm, "false_alarm")) < 1:
             raise ValueError(f"false_alarm is {risk}; give a chance between 0 and 1, such as 0.05.")
-        trial = self.copy()
-        matrices = trial._matrices()
-        first, second = (one_number(matrix.get(metric, **options)) for matrix in matrices)
-        measures, pairs = trial._measured(matrices, metric, options)
+        trial = self._trial()
+        (first, second), measures = trial.read(metric, options)
         if not measures[0].metric.has_direction:
             raise ValueError(
                 f"Neither more nor less {metric} is better, so it has no winner; use difference."
             )
-        if trial._weighted:
+        if trial.weighted:
             raise ValueError(
                 "These rows are weighted, and so are not independent trials; count them unweighted."
             )
-        if not trial._weighed_rows or math.isnan(second - first):
+        if not len(trial.pairs.true) or math.isnan(second - first):
             return None
-        (lead,), (odds,) = paired.evidence(measures, pairs)
+        (lead,), (odds,) = paired.evidence(measures, trial.numbered)
         if not (odds >= -math.log(risk) and lead * (second - first) > 0):
             return None
         return self._models[bool(lead > 0) == measures[0].metric.bigger_is_better]
@@ -163,18 +160,42 @@ class Comparison(Leaf, kind="Comparison"):
                 matrix._add_table("pairs", table_of([keys[0], keys[place]], table.rows, table.weight))
         return matrices
 
-    def _measured(
-        self, matrices: list[ConfusionMatrix], metric: str, options: dict[str, Any]
-    ) -> tuple[list[Measure], paired.Pairs]:
+    def _trial(self) -> "_Trial":
+        with self._lock:
+            matrices, table, weighted = (
+                self._matrices(),
+                self._store.tables["triples"].table(),
+                self._weighted,
+            )
         labels = self._blank.labels or sorted({*matrices[0].labels, *matrices[1].labels})
-        places = {label: place for place, label in enumerate(labels)}
-        return [measure_of(matrix, places, metric, options) for matrix in matrices], self._pairs(places)
+        places = {label: place for place, label in enumerate([*labels, self._unanswered])}
+        true = np.array([places[label] for label in table.firsts], int)[table.first]
+        predicted = np.array([[places[label] for label in rest] for rest in table.rests], int)
+        first, second = predicted.reshape(-1, 2)[table.rest].T
+        order = np.lexsort([second, first, true])  # so that equal states give equal bits
+        cells = (column[order] for column in (true, first, second, table.rows[:, None].astype(float)))
+        return _Trial(matrices, places, paired.Pairs(len(places), *cells), weighted)
 
-    def _pairs(self, places: dict[Label, int]) -> paired.Pairs:
-        """The cells in the order of `places`, which gains any label it lacks, so that equal states agree."""
-        cells = sorted(
-            [*(places.setdefault(label, len(places)) for label in (true, *predicted)), rows]
-            for true, predicted, rows, _ in self._store.tables["triples"].table().cells()
-        )
-        true, first, second, rows = np.array(cells, np.int64).reshape(-1, 4).T
-        return paired.Pairs(len(places), true, first, second, rows[:, None].astype(float))
+
+class _Trial(NamedTuple):
+    """A Comparison at one moment, with its labels numbered."""
+
+    matrices: list[ConfusionMatrix]
+    places: dict[Any, int]
+    pairs: paired.Pairs
+    weighted: bool
+
+    def read(self, metric: str, options: dict[str, Any]) -> tuple[list[float], list[Measure]]:
+        values = [one_number(matrix.get(metric, **options)) for matrix in self.matrices]
+        return values, [measure_of(matrix, self.places, metric, options) for matrix in self.matrices]
+
+    def difference(self, metric: str, options: dict[str, Any], tail: float) -> Difference:
+        values, measures = self.read(metric, options)
+        if self.weighted or not len(self.pairs.true):
+            return Difference(values[1] - values[0], *UNDEFINED)
+        return paired.difference(measures, self.numbered, values, tail)
+
+    @property
+    def numbered(self) -> paired.Pairs:
+        """The pairs, with room for the unseen labels that a measure has asked for."""
+        return self.pairs._replace(classes=len(self.places))

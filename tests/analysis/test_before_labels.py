@@ -203,6 +203,7 @@ def test_what_cannot_be_estimated():
     rows = served(score, score >= 0.5)
     for reference, current, name, words in [
         (labelled([1, 1], [0.2, 0.9]), rows, "f1", "lacks positive or negative"),
+        (labelled([0, 1], [0.5, 0.5]), rows, "f1", "one score"),
         (rows, rows, "f1", "true labels"),
         (REFERENCE, served(y_pred=[1]), "f1", "scores"),
         (REFERENCE, served(score), "f1", "predicted labels"),

@@ -151,7 +151,7 @@ def test_each_model_has_its_own_matrix_from_any_container():
     y, a, b = (np.array(list("xyz"))[column] for column in noisy(200, 3))
     whole, by_row, alone = counted(y, a, b), sm.Comparison("a", "b"), sm.ConfusionMatrix()
     alone.update_many(y, b)
-    assert whole["b"] == alone and whole.models == ("a", "b") and whole.labels == list("xyz")
+    assert whole["b"] == alone and whole.models == tuple(whole) == ("a", "b") and whole.labels == list("xyz")
     for true, first, second in zip(y, a, b, strict=True):
         by_row.update(true, {"b": second, "a": first})
     assert by_row == whole

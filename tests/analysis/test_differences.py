@@ -68,6 +68,7 @@ def test_an_evaluation_answers_from_the_half_that_has_the_metric():
         value, low, high = sm.difference(*states, name)
         assert value == approx(expected) and 0 < low < value < high
     assert np.isnan(sm.difference(*states, "ks")[1:]).all()
+    assert np.isnan(sm.difference(*states, "roc_auc", max_fpr=0.1)).tolist() == [False, True, True]
     one, other = sm.gaps(states[1], "roc_auc")
     assert other["difference"] == approx(
         sk.roc_auc_score(y[keys == 1], score[keys == 1]) - sk.roc_auc_score(y[keys == 0], score[keys == 0])
