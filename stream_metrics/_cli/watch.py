@@ -123,6 +123,8 @@ class Watch(LogCounter):
             return
         data = decoder(self.settings)(data, final=True)
         data = plain_line_ends(data if data.endswith((b"\n", b"\r")) else data + b"\n")
+        if starts_file and re.match(rb'\s*\[\s*\{\s*"', data):
+            note(f"{self.name} starts as a JSON array, which only report reads. Write one object a line.")
         done = self._find_layout(data, starts_file)
         self.line += count_lines(data[:done])
         self._count_under_headers(data[done:], starts_file and not done)

@@ -159,6 +159,11 @@ def test_json_lines_with_late_keys_and_bad_lines(once):
     assert (state.labels, state.n, state.skipped, bad_lines) == (["1", "a", "b"], 2, 1, 2)
 
 
+def test_a_json_array_is_named_as_the_cause(once):
+    append('[{"y": 1, "p": 1}]\n')
+    assert "JSON array" in once().err
+
+
 def test_an_endless_line_is_one_bad_line(once, monkeypatch):
     for module in (follow, watch):
         monkeypatch.setattr(module, "LONGEST_LINE", 1000)
