@@ -10,6 +10,7 @@ from .._counters.matrix import ConfusionMatrix
 from .._errors import BadRow, Refusal, at_row, listed, quoted
 from .._formulas.metric import METRICS, Binomial, Counts, split_name
 from .._groups.sliced import Sliced
+from .._inputs.keys import read_keys
 from .._inputs.labels import Label, as_label, check_same_kind, positive_label, required_label
 from .._inputs.readers import ABSENT
 from .._inputs.weights import as_number
@@ -95,10 +96,7 @@ class Alarm(Saved, kind="Alarm"):
         """Take one prediction, with its slice's key `by`."""
         true, pred = required_label(y_true, "y_true"), required_label(y_pred, "y_pred")
         self._check_keys_given(by is not ABSENT)
-        if self._by is not None:
-            block = self._template.empty()
-            block.update(true, pred, by=by)
-            return self.observe(block)
+        key = () if self._by is None else tuple(read_keys(by, self._slice_names).values())
         with self._lock:
             positive = self._admit((true, pred), self._pos_label)
             actual, predicted = (
@@ -106,7 +104,7 @@ class Alarm(Saved, kind="Alarm"):
             )
             tp = int(actual and predicted)
             counts = Counts(tp, predicted - tp, actual - tp, int(not (actual or predicted)))
-            self._evidence.weigh({(): self._binomial.split(counts)})
+            self._evidence.weigh({key: self._binomial.split(counts)})
 
     def update_many(self, y_true: Any, y_pred: Any, *, by: Any = None) -> None:
         """Take a batch as one block: its order is ignored, so a long one can hide a drop near its end."""

@@ -5,8 +5,9 @@ import json
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,11 +18,15 @@ from .location import Location, shown
 
 VERSION = 2
 HELD = "at, keys, prediction, label, era, unfed"
-_IDS_AT_ONCE = 4000  # With seven values each, they are within SQLite's 32,766 parameters.
+# A store that has just shown life may be at bulk work, and is not taken for stuck until so much later.
+_GRACE_SECONDS = 5
 
 
 class Busy(Exception):
-    """A transaction could not begin just now. It carries a value that changes as other writers get on."""
+    """A transaction could not begin just now, maybe for another monitor's write that is getting on."""
+
+    def __init__(self, getting_on: bool) -> None:
+        self.getting_on = getting_on
 
 
 class Database(ABC):
@@ -29,6 +34,7 @@ class Database(ABC):
 
     _types: ClassVar[dict[str, str]]
     _json_rows: ClassVar[str]
+    _ids_at_once: ClassVar[int]
 
     def __init__(self, location: Location, name: str | None) -> None:
         if name is not None and not (isinstance(name, str) and name):
@@ -36,6 +42,7 @@ class Database(ABC):
         self.name, self.shown = name, shown(location, name)
         self._prefix = f"sm_{_as_identifier(name or 'default')}_"
         self._waiting_since: float | None = None
+        self._grace = 0
 
     @abstractmethod
     def _begun(self, write: bool) -> AbstractContextManager[None]:
@@ -46,10 +53,10 @@ class Database(ABC):
 
     @abstractmethod
     def _look_up(self, ids: Sequence[Id]) -> list[list[Any]]:
-        """For each id that is held, its place among `ids` and then its columns."""
+        """For each id that is held, its columns and then its place among `ids`."""
 
     @abstractmethod
-    def _upsert(self, rows: Sequence[tuple[Id, Held]], on_conflict: str) -> None: ...
+    def _insert(self, ids: Sequence[Id], columns: list[list[Any]], on_conflict: str) -> None: ...
 
     @abstractmethod
     def exists(self) -> bool:
@@ -70,7 +77,7 @@ class Database(ABC):
     @contextmanager
     def transaction(self, patience: float, *, write: bool = False) -> Iterator[None]:
         """Writers take turns, and a reader sees one moment. OSError if stuck for `patience` seconds."""
-        self._waiting_since, progress = time.monotonic(), None
+        self._waiting_since, self._grace = time.monotonic(), 0
         try:
             with ExitStack() as stack:
                 while True:
@@ -78,15 +85,14 @@ class Database(ABC):
                         stack.enter_context(self._begun(write))
                         break
                     except Busy as busy:
-                        if progress not in (None, busy.args):
-                            self._waiting_since = time.monotonic()
+                        if busy.getting_on:
+                            self._waiting_since = time.monotonic() + _GRACE_SECONDS
                         if self.stuck_for() > patience:
                             raise self.unusable(f"it has been locked for {patience:g} s") from None
-                        progress = busy.args
                         time.sleep(0.005)
                 self._waiting_since = None
                 yield
-                self._waiting_since = time.monotonic()
+                self._waiting_since = time.monotonic() + self._grace
         finally:
             self._waiting_since = None
 
@@ -101,7 +107,7 @@ class Database(ABC):
             )
 
     def run(self, query: str, *values: Any) -> list[Any]:
-        self._waiting_since = time.monotonic()
+        self._waiting_since = time.monotonic() + self._grace
         rows = self._execute(query.replace("{p}", self._prefix), values)
         self._waiting_since = None
         return rows
@@ -129,17 +135,26 @@ class Database(ABC):
         )
         self.run(upsert, name, json.dumps(body, separators=(",", ":")))
 
-    def held(self, ids: Sequence[Id]) -> dict[Id, Held]:
-        return {part[place]: Held(*row) for part in _parts(ids) for place, *row in self._look_up(part)}
+    def held(self, ids: Collection[Id]) -> dict[Id, Held]:
+        self._grace = _GRACE_SECONDS
+        parts = self._parts(ids)
+        return {part[row.pop()]: Held(*row) for part in parts for row in self._look_up(part)}
 
-    def hold(self, rows: Mapping[Id, Held]) -> None:
+    def hold(self, rows: Mapping[Id, Held], stored: Collection[Id]) -> None:
+        """Write these rows. The store has those under the ids in `stored` already."""
         changes = ", ".join(f"{column} = excluded.{column}" for column in HELD.split(", "))
-        for part in _parts(list(rows.items())):
-            self._upsert(part, f"ON CONFLICT (id) DO UPDATE SET {changes}")
+        new, old = ([id for id in rows if (id in stored) is known] for known in (False, True))
+        for ids, on_conflict in ((new, ""), (old, f"ON CONFLICT (id) DO UPDATE SET {changes}")):
+            for part in self._parts(ids):
+                held = [rows[id] for id in part]
+                self._insert(
+                    part, [list(map(attrgetter(name), held)) for name in HELD.split(", ")], on_conflict
+                )
 
-
-def _parts(rows: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (rows[start : start + _IDS_AT_ONCE] for start in range(0, len(rows), _IDS_AT_ONCE))
+    def _parts(self, ids: Collection[Any]) -> Iterator[list[Id]]:
+        """In order if they have one type, so that neighbours share pages of the index."""
+        ids = sorted(ids) if len(set(map(type, ids))) == 1 else list(ids)
+        return (ids[start : start + self._ids_at_once] for start in range(0, len(ids), self._ids_at_once))
 
 
 def _as_identifier(name: str) -> str:

@@ -17,12 +17,14 @@ from .._inputs.containers import is_single, to_column
 from .._inputs.keys import read_key_columns, read_keys
 from .._inputs.readers import ABSENT
 from .._inputs.times import as_time, check_not_future, now, read_times
+from .._kernels.coded import Coded
 from .._state.commit import commit
 from .evidence import Key
 from .ids import as_id, read_ids
 from .shape import Shape
 
 _REMEMBERED = 16_384  # labels and places that need no second check
+_PLAIN = (int, str, bool)  # types whose equal values are the same label
 
 
 class Call(NamedTuple):
@@ -41,37 +43,47 @@ class Call(NamedTuple):
 class Intake:
     def __init__(self, shape: Shape, places: Iterable[tuple[int, str]]) -> None:
         self._shape, self._template, self._leaf = shape, shape.template, shape.template._leaf
-        self._passed: set[tuple[str, Any]] = set()
+        self._names, self._grain = shape.template._slice_names, shape.template._grain
+        # What is known to pass, with its one spelling: labels by their column, and slice keys.
+        self._labels: dict[str, dict[Any, Any]] = {name: {} for name in self._leaf._inputs}
+        self._keys: dict[Any, Key] = {}
         # It counts nothing, and holds just the slices and steps seen, by which to apply max_slices.
         self._slices: Any = shape.template.empty()
         self._placed: set[tuple[int, Key]] = set()
         self._place([(at, tuple(json.loads(keys))) for at, keys in places], capped=False)
 
     def prediction(self, id: Any, y_pred: Any, score: Any, at: Any, by: Any) -> Call:
-        id, values = as_id(id), self._checked(self._named(y_pred, score))
+        id, columns = as_id(id), self._shape.columns
+        if len(columns) == 1 and score is ABSENT and y_pred is not ABSENT:
+            prediction = self._one(columns[0], y_pred)
+        elif (
+            len(columns) == 2 and score is not ABSENT and (label := self._known("y_pred", y_pred)) is not None
+        ):
+            prediction = label, self._one("score", score)
+        else:
+            values = self._checked(self._named(y_pred, score))
+            prediction = values if columns[1:] else values[0]
         if at is None:
             at = now()
         else:
             at = as_time(_from_iso(at), zone=self._template._zone)
             check_not_future(at, self._shape.max_future)
-        keys: Key = ()
-        if names := self._template._slice_names:
-            self._template._check_given(False, by is not ABSENT)
-            keys = tuple(read_keys(by, names).values())
+        keys = self._keys.get(by) if type(by) in _PLAIN or by is ABSENT else None
+        if keys is None:
+            keys = self._read_keys(by)
+        if keys and (at - at % self._grain if self._grain else 0, keys) not in self._placed:
             self._place([(at, keys)])
-        elif by is not None:
-            self._template._check_given(False, by is not ABSENT)
-        return Call(True, [(id, at, keys, values if len(values) > 1 else values[0])])
+        return Call(True, [(id, at, keys, prediction)])
 
     def label(self, id: Any, y_true: Any) -> Call:
-        return Call(False, [(as_id(id), *self._checked({"y_true": y_true}))])
+        return Call(False, [(as_id(id), self._one("y_true", y_true))])
 
     def predictions(self, ids: Any, y_pred: Any, score: Any, at: Any, by: Any) -> Call:
         self._template._check_given(False, by is not None)
         ids = read_ids(ids)
         values = self._checked_columns(ids, self._named(y_pred, score))
         times = read_times(_column_from_iso(at), len(ids), self._template._zone)
-        names = self._template._slice_names
+        names = self._names
         columns = read_key_columns(by, names, len(ids)) if names else {}
         check_lengths({"ids": ids, "at": times} | {f"by {name!r}": keys for name, keys in columns.items()})
         try:
@@ -95,6 +107,22 @@ class Intake:
             raise TypeError(f"A monitor needs each row's {' and '.join(self._shape.columns)}; give them all.")
         return named if len(named) == 1 else {name: named[name] for name in self._shape.columns}
 
+    def _known(self, name: str, given: Any) -> Any:
+        return self._labels[name].get(given) if type(given) in _PLAIN else None
+
+    def _one(self, name: str, given: Any) -> Any:
+        if (reader := self._leaf._inputs[name]).labels is None:
+            return reader.one(given, name)
+        known = self._known(name, given)
+        return self._checked({name: given})[0] if known is None else known
+
+    def _read_keys(self, by: Any) -> Key:
+        self._template._check_given(False, by is not ABSENT and (by is not None or bool(self._names)))
+        keys = tuple(read_keys(by, self._names).values()) if self._names else ()
+        if (type(by) in _PLAIN or by is ABSENT) and len(self._keys) < _REMEMBERED:
+            self._keys[by] = keys
+        return keys
+
     def _checked(self, given: Values) -> tuple[Any, ...]:
         """Each value in its one spelling. Whether labels go with those of other rows is settled later."""
         values = self._leaf._read_values(given)
@@ -114,7 +142,7 @@ class Intake:
                 if check := readers[name].check:
                     check(columns[name])
                 if readers[name].labels:
-                    for value in set(values) if readers[name].repeats else values:
+                    for value in set(values) if isinstance(columns[name], Coded) else values:
                         if not self._leaf._is_skipped({name: value}):
                             self._check_labels(name, value)
         except ValueError:  # Find the row, unless it is one that is skipped and so needs no score.
@@ -122,15 +150,14 @@ class Intake:
         return rows if len(lists) > 1 else [value for (value,) in rows]
 
     def _check_labels(self, name: str, value: Any) -> None:
-        is_plain = type(value) is int or type(value) is str
-        if self._leaf._inputs[name].labels and not (is_plain and (name, value) in self._passed):
+        if self._leaf._inputs[name].labels and self._known(name, value) is None:
             self._leaf._check_labels(self._leaf._labels_of({name: value}), {})
-            if is_plain and len(self._passed) < _REMEMBERED:
-                self._passed.add((name, value))
+            if type(value) in _PLAIN and len(self._labels[name]) < _REMEMBERED:
+                self._labels[name][value] = value
 
     def _place(self, rows: Iterable[tuple[int, Key]], capped: bool = True) -> None:
         """Take in these times and keys, or refuse them all if they make too many slices."""
-        grain, slices = self._template._grain, self._slices
+        grain, slices = self._grain, self._slices
         if new := {(at - at % grain if grain else 0, keys) for at, keys in rows} - self._placed:
             by = ((at, dict(zip(slices._slice_names, keys, strict=True))) for at, keys in new)
             paths = {slices._path(Row({}, 1.0, at, keys)) for at, keys in by}

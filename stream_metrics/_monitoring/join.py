@@ -22,9 +22,6 @@ class Held:
     era: int = 0
     unfed: int = 0
 
-    def columns(self) -> tuple[Any, ...]:
-        return self.at, self.keys, self.prediction, self.label, self.era, self.unfed
-
     def logged(self) -> str:
         return f"[{self.at},{self.keys},{self.prediction},{self.label}]"
 
@@ -49,7 +46,7 @@ class Join:
         now: int,
         max_wait: int | None,
     ) -> None:
-        self._ledger, self._tallies, self._shape, self._held = ledger, ledger.tallies, shape, held
+        self._ledger, self._tallies, self._shape, self._held = ledger, ledger.tallies, shape, dict(held)
         self._now, self._max_wait = now, max_wait
         self._ageless = [row for row in held.values() if row.at is None]
         self.newest = EARLIEST if newest is None else min(newest, now)
@@ -59,7 +56,7 @@ class Join:
         self.added: dict[str, list[str]] = defaultdict(list)
         self.removed: dict[str, list[str]] = defaultdict(list)
         self.served: dict[str, list[str]] = defaultdict(list)
-        self.dropped_unfed: list[Held] = []
+        self.dropped_unfed: list[tuple[Any, ...]] = []
 
     def predictions(self, rows: Iterable[tuple[Id, int, str, str]]) -> None:
         """An id's first prediction stands."""
@@ -119,7 +116,7 @@ class Join:
             self._tallies["pending"] -= 1
             self._tallies["timed_out"] += 1
         elif row.unfed:
-            self.dropped_unfed.append(row)
+            self.dropped_unfed.append((row.at, row.keys, row.prediction, row.label))
         return None
 
     def _count(self, joined: Sequence[Held]) -> None:

@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 from .._extras import needs_extra
 from .database import HELD, Busy, Database
 from .ids import Id
-from .join import Held
 from .location import is_plain_url
 
 with needs_extra("postgres"):
@@ -27,6 +26,8 @@ _LONGEST_KEY = 200  # An index entry holds about 2,700 bytes, and short ones are
 _BEGIN_WRITE = """BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '250ms';
     SET LOCAL idle_in_transaction_session_timeout = '60s'; SELECT pg_advisory_xact_lock({});
     SET LOCAL lock_timeout = '20s'; SET LOCAL jit = off"""
+_IDLE_HOLDER = """SELECT pid FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND objid = {} AND state_change < now() - interval '2s'"""
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -49,8 +50,10 @@ def _unless_silent(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
 
 
 class Postgres(Database):
-    _types: ClassVar = {"id": 'TEXT COLLATE "C"', "bytes": "BYTEA", "clustered": ""}
+    # With room left in its page, a row takes its label without a new entry in each index.
+    _types: ClassVar = {"id": 'TEXT COLLATE "C"', "bytes": "BYTEA", "layout": "WITH (fillfactor = 50)"}
     _json_rows = "json_agg(json_build_array({}))::text"
+    _ids_at_once = 5000
 
     def __init__(self, url: str, name: str | None) -> None:
         super().__init__(url, name)
@@ -110,9 +113,9 @@ class Postgres(Database):
             self._execute(begin, ())
         except psycopg.errors.LockNotAvailable:
             self._execute("ROLLBACK", ())
-            holder = "SELECT pid, state_change FROM pg_locks JOIN pg_stat_activity USING (pid)"
-            held = f"locktype = 'advisory' AND granted AND objid = {self._lock & 0xFFFFFFFF}"
-            raise Busy(self._execute(f"{holder} WHERE {held}", ())) from None
+            raise Busy(
+                getting_on=not self._execute(_IDLE_HOLDER.format(self._lock & 0xFFFFFFFF), ())
+            ) from None
         except psycopg.OperationalError:
             if not reused:
                 raise
@@ -130,13 +133,12 @@ class Postgres(Database):
         wanted = "unnest(string_to_array(?, E'\\n')) WITH ORDINALITY AS wanted (key, place)"
         # The limit keeps the planner to the index, however stale its idea of the table's size.
         source = f"{wanted}, LATERAL (SELECT * FROM {{p}}ids WHERE id = key LIMIT 1) AS found"
-        return self.many(f"place - 1, {HELD}", source, "\n".join(map(_as_key, ids)))
+        return self.many(f"{HELD}, place - 1", source, "\n".join(map(_as_key, ids)))
 
-    def _upsert(self, rows: Sequence[tuple[Id, Held]], on_conflict: str) -> None:
-        columns = zip(*[(_as_key(id), *row.columns()) for id, row in rows], strict=True)
-        texts = ["\n".join(["-" if value is None else str(value) for value in column]) for column in columns]
+    def _insert(self, ids: Sequence[Id], columns: list[list[Any]], on_conflict: str) -> None:
+        texts = ["\n".join(map(_as_key, ids)), *("\n".join(map(str, column)) for column in columns)]
         types = ("text", "bigint", "text", "text", "text", "integer", "integer")
-        arrays = ", ".join(f"string_to_array(?, E'\\n', '-')::{kind}[]" for kind in types)
+        arrays = ", ".join(f"string_to_array(?, E'\\n', 'None')::{kind}[]" for kind in types)
         self.run(f"INSERT INTO {{p}}ids SELECT * FROM unnest({arrays}) {on_conflict}", *texts)
 
 

@@ -7,7 +7,7 @@ CREATE TABLE {p}documents (name TEXT PRIMARY KEY, body TEXT NOT NULL);
 -- The prediction or the label is NULL until it comes. A joined row is `unfed` until the alarms have had it.
 CREATE TABLE {p}ids (
     id {id} PRIMARY KEY, at BIGINT, keys TEXT, prediction TEXT, label TEXT, era INTEGER, unfed INTEGER
-) {clustered};
+) {layout};
 CREATE INDEX {p}ids_by_time ON {p}ids (at);
 CREATE INDEX {p}ids_unfed ON {p}ids (at) WHERE unfed = 1;
 

@@ -67,14 +67,12 @@ class Series:
         for name, pile in self._piles.items():
             if advanced_to is not None:
                 pile.counts._advance(advanced_to)
-            data = pile.counts._packed()
-            self.append(db, ledger, name, "packed", data, pile.newest, pile.refused)
-            packing["bytes"] += len(data)
+            waiting = {kind: json.dumps(rows).encode() for kind, rows in pile.waiting.items() if rows}
+            for kind, data in {"packed": pile.counts._packed(), **waiting}.items():
+                self.append(db, ledger, name, kind, data, pile.newest, pile.refused)
+                packing["bytes"] += len(data)
             if name.startswith(f"{ledger.era} "):
                 packing["newest"] = max(packing["newest"], pile.newest)
-            for kind, rows in pile.waiting.items():
-                if rows:
-                    self.append(db, ledger, name, kind, json.dumps(rows).encode())
 
     def fetch(self, db: "Database", ledger: Ledger, now: int) -> None:
         """Take what has been logged since the last time. Counting it can wait until the transaction ends."""

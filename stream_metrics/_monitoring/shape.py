@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from .._counters.predictions import Predictions
 from .._groups.sliced import Sliced
 from .._groups.window import TimeWindow
 from .._inputs.readers import LABEL, SCORE
@@ -26,8 +27,9 @@ class Shape:
         self.max_future = template._max_future if template._timed else _A_DAY
         # Those of the columns that a Predictions can count, and the template's wrappers around one.
         self.served = [name for name in self.columns if leaf._inputs[name] in (LABEL, SCORE)]
-        self.predictions: Any = None
-        windows = (layer for layer in layers(template) if isinstance(layer, TimeWindow))
+        served = Predictions(pos_label=getattr(leaf, "_pos_label", None), missing=template._missing)
+        self.predictions = _around(template, served) if self.served else None
+        windows = (layer for layer in _layers(template) if isinstance(layer, TimeWindow))
         self._window: Any = next((window for window in windows if window._span is not None), None)
         self.slides = self._window is not None
         self._outer_names = len(template._slice_names) - len((self._window or template)._slice_names)
@@ -49,7 +51,7 @@ class Shape:
 def is_wider(given: Accumulator, stored: Accumulator, shown: str) -> bool:
     """Whether it has a longer span or a higher max_slices. Any other difference is refused."""
     widened = layer = stored.to_dict()
-    for old, new in zip(layers(stored), layers(given), strict=False):
+    for old, new in zip(_layers(stored), _layers(given), strict=False):
         settings: State = layer["settings"]
         if isinstance(old, Sliced) and isinstance(new, Sliced):
             settings["max_slices"] = max(old._max_slices, new._max_slices)
@@ -65,7 +67,7 @@ def is_wider(given: Accumulator, stored: Accumulator, shown: str) -> bool:
     return widened != stored.to_dict()
 
 
-def layers(accumulator: Any) -> Iterator[Any]:
+def _layers(accumulator: Any) -> Iterator[Any]:
     """The accumulator and each template within it, outermost first."""
     while accumulator is not None:
         yield accumulator
@@ -73,6 +75,6 @@ def layers(accumulator: Any) -> Iterator[Any]:
 
 
 def _around(template: Accumulator, leaf: Accumulator) -> Accumulator:
-    for wrapper in reversed([*layers(template)][:-1]):
+    for wrapper in reversed([*_layers(template)][:-1]):
         leaf = wrapper._around(leaf)
     return leaf

@@ -1,11 +1,13 @@
 """A monitor in a SQLite file. A connection lasts for one transaction, so none is carried over a fork."""
 
+import math
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakSet
@@ -13,7 +15,6 @@ from weakref import WeakSet
 from .._errors import quoted
 from .database import HELD, VERSION, Busy, Database
 from .ids import Id
-from .join import Held
 from .location import Location
 
 _APPLICATION_ID = 0x534D4D4F  # "SMMO"
@@ -22,8 +23,9 @@ _BUSY_SECONDS = 0.1  # for one attempt, which is also how long it can hold up a 
 
 class Sqlite(Database):
     # An id has no type, so that 7 and '7' stay apart.
-    _types: ClassVar = {"id": "", "bytes": "BLOB", "clustered": "WITHOUT ROWID"}
+    _types: ClassVar = {"id": "", "bytes": "BLOB", "layout": "WITHOUT ROWID"}
     _json_rows = "json_group_array(json_array({}))"
+    _ids_at_once = 500  # Longer statements cost more to compile than they save.
     _db: sqlite3.Connection
 
     def __init__(self, path: Location, name: str | None, may_create: bool) -> None:
@@ -32,7 +34,7 @@ class Sqlite(Database):
         super().__init__(path, name)
         self._path, self._may_create = Path(path).resolve(), may_create
         self._connected = threading.RLock()
-        self._all_in_file = True
+        self._all_in_file, self._show_life_at = True, math.inf
         with _FORKING:
             _FILES.add(self)
 
@@ -77,11 +79,13 @@ class Sqlite(Database):
                 self._db = self._connect()
                 try:
                     self._begin(write)
+                    self._show_life_at = 0 if write else math.inf
                     yield
                     self._db.execute("COMMIT")  # Closing without it rolls back.
                     if write:
                         self._checkpoint()
                 finally:
+                    self._show_life_at = math.inf
                     self._db.close()
         except sqlite3.OperationalError as error:
             raise self.unusable(error) from error
@@ -98,6 +102,7 @@ class Sqlite(Database):
         return sqlite3.connect(uri, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
 
     def _begin(self, write: bool) -> None:
+        changed = _last_change(self._path)
         try:
             self._db.execute("PRAGMA wal_autocheckpoint = 0")
             self._db.execute("PRAGMA cache_size = -16384")  # KiB at most: random ids touch many pages.
@@ -106,7 +111,7 @@ class Sqlite(Database):
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL):
                 raise
-            raise Busy(_last_change(self._path), _last_change(f"{self._path}-wal")) from None
+            raise Busy(getting_on=_last_change(self._path) != changed) from None
         if tables and self.one("PRAGMA application_id") != _APPLICATION_ID:
             raise ValueError(f"{self.shown} is another program's database; name a new file.")
         self.check_version(self.one("PRAGMA user_version"))
@@ -128,25 +133,27 @@ class Sqlite(Database):
             self._all_in_file = not busy and logged == moved
 
     def _execute(self, query: str, values: Sequence[Any]) -> list[Any]:
+        if time.monotonic() > self._show_life_at:  # Writers that wait their turn watch the file's time.
+            self._show_life_at = time.monotonic() + _BUSY_SECONDS
+            with suppress(OSError):
+                os.utime(self._path)
         return self._db.execute(query, values).fetchall()
 
     # One statement for many rows, since executemany gives up the GIL at each, and a busy service keeps it.
 
     def _look_up(self, ids: Sequence[Id]) -> list[list[Any]]:
         wanted = ",".join([f"({place},?)" for place in range(len(ids))])
-        return self.many(f"column1, {HELD}", f"(VALUES {wanted}) CROSS JOIN {{p}}ids ON id = column2", *ids)
+        return self.many(f"{HELD}, column1", f"(VALUES {wanted}) CROSS JOIN {{p}}ids ON id = column2", *ids)
 
-    def _upsert(self, rows: Sequence[tuple[Id, Held]], on_conflict: str) -> None:
-        values = [value for id, row in rows for value in (id, *row.columns())]
-        self.run(
-            f"INSERT INTO {{p}}ids VALUES {','.join(['(?,?,?,?,?,?,?)'] * len(rows))} {on_conflict}", *values
-        )
+    def _insert(self, ids: Sequence[Id], columns: list[list[Any]], on_conflict: str) -> None:
+        rows = ",".join(["(?,?,?,?,?,?,?)"] * len(ids))
+        values = chain.from_iterable(zip(ids, *columns, strict=True))
+        self.run(f"INSERT INTO {{p}}ids VALUES {rows} {on_conflict}", *values)
 
 
 def _last_change(path: Location) -> int:
     with suppress(OSError):
-        if (status := os.stat(path)).st_size:
-            return status.st_mtime_ns
+        return os.stat(path).st_mtime_ns
     return 0
 
 

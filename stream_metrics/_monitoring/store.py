@@ -83,20 +83,18 @@ class Store:
     def write(self, calls: Sequence[Call], batch: int, patience: float) -> None:
         """All or nothing. A batch whose commit may or may not have taken place is given again, unchanged."""
         db, encoded = self.db, [(call.predicts, call.encoded()) for call in calls]
-        ids = list({row[0]: None for _, rows in encoded for row in rows})
         with self._transaction(patience, write=True) as ledger:
             if not self._is_new(batch, ledger):
                 return
             clock, horizon = self._read_clock(ledger), ledger.horizon
-            join = Join(
-                ledger, self.shape, db.held(ids), newest_id(db, self.shape, clock), clock, self._max_wait
-            )
+            held = db.held({row[0] for _, rows in encoded for row in rows})
+            join = Join(ledger, self.shape, held, newest_id(db, self.shape, clock), clock, self._max_wait)
             for predicts, rows in encoded:
                 join.predictions(rows) if predicts else join.labels(rows)
             if join.first_time is not None:
                 db.run("UPDATE {p}ids SET at = ? WHERE at IS NULL", join.first_time)
-            db.hold(join.changed)
-            self._feed_alarms(ledger, [row.columns()[:4] for row in join.dropped_unfed])
+            db.hold(join.changed, held)
+            self._feed_alarms(ledger, join.dropped_unfed)
             if ledger.horizon > horizon:
                 timed_out = db.one(
                     "SELECT count(*) FROM {p}ids WHERE at < ? AND label IS NULL", ledger.horizon
@@ -149,6 +147,8 @@ class Store:
         db = self.db
         with self._checked(), db.transaction(patience, write=write):
             if db.is_version_1():  # Only a monitor without a template meets one, and it must not migrate.
+                if write:
+                    raise ValueError(f"{db.shown} has schema version 1; open it with its template first.")
                 cast(Sqlite, db).switch_to_a_copy()
                 if db.name in (None, "default"):
                     migrate(db)

@@ -5,6 +5,7 @@ a large state. Give the folder of another version's package to run the second pa
 """
 
 import json
+import logging
 import os
 import resource
 import sqlite3
@@ -19,6 +20,7 @@ import numpy as np
 import stream_metrics as sm
 
 START, HOUR = 1_700_002_800, 3600
+logging.disable()
 rng = np.random.default_rng(0)
 
 
@@ -85,23 +87,30 @@ def large_state(path, rows=480_000, new=1000):
     }
 
 
-def in_a_new_process(**environment):
-    return json.loads(
-        subprocess.check_output([sys.executable, __file__, "--large"], env=os.environ | environment)
-    )
+def in_a_new_process(path, **environment):
+    command = [sys.executable, __file__, "--large", path]
+    return json.loads(subprocess.check_output(command, env=os.environ | environment))
 
+
+if sys.argv[1:2] == ["--large"]:
+    print(json.dumps(large_state(sys.argv[2])))
+    sys.exit()
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    if sys.argv[1:] == ["--large"]:
-        print(json.dumps(large_state(folder / "large.db")))
-        sys.exit()
     # These go first, since a child's peak memory starts from its parent's.
-    ours, others = in_a_new_process(), [in_a_new_process(PYTHONPATH=other) for other in sys.argv[1:]]
-    print("Scores in 20 slices by 24 steps, 480,000 rows (CPU time)")
+    ours = in_a_new_process(folder / "ours.db")
+    others = [in_a_new_process(folder / "other.db", PYTHONPATH=other) for other in sys.argv[1:2]]
+    print("Scores in 20 slices by 24 steps, 485,000 rows (CPU time)")
     for figure, value in ours.items():
         beside = "".join(f"; {o[figure]:.3g} in the other, {o[figure] / value:.1f}x" for o in others)
         print(f"  {figure}: {value:.3g}{beside}")
+    if others:
+        began = time.process_time()
+        migrated = sm.Monitor(folder / "other.db", windowed(sm.ScoreHistogram()))
+        print(f"  migrating the other's file, s: {time.process_time() - began:.3g}")
+        assert migrated.snapshot() == sm.Monitor(folder / "ours.db").snapshot()
+        assert migrated.predictions() == sm.Monitor(folder / "ours.db").predictions()
     print("CPU time of record_prediction: median and 99.9th percentile\n  ConfusionMatrix")
     recording(folder / "bare.db", sm.ConfusionMatrix())
     print("  Evaluation in slices in a window")

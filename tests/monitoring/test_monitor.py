@@ -10,7 +10,12 @@ import pandas as pd
 import pytest
 
 import stream_metrics as sm
+from stream_metrics._inputs.readers import LABEL, SCORE
 from stream_metrics._monitoring import series
+from stream_metrics._state.entries import Count, Score
+from stream_metrics._state.leaf import Leaf
+from stream_metrics._state.saved import _KINDS
+from stream_metrics._state.store import Layout
 
 NOON, HOUR, DAY = 1_714_564_800, 3600, 86_400
 
@@ -94,6 +99,122 @@ def test_any_order_with_replays_and_corrections_equals_counting_the_final_rows(
         len(labels) - len(joined),
         0,
     )
+
+
+class Doubted(Leaf):
+    """An accumulator that the monitor has never heard of: right and wrong rows, and the scores of each."""
+
+    _inputs = {"y_true": LABEL, "y_pred": LABEL, "score": SCORE}  # noqa: RUF012
+    _kind, _metric_names = "Doubted", ()
+
+    def __init__(self, missing="raise"):
+        super().__init__(Layout({"pairs": ("y_true", "y_pred")}, ("pairs",), {"doubt": 64}), missing)
+
+    def _entries(self, y_true, y_pred, score):
+        return [Count("pairs", y_true, y_pred), Score("doubt", score, y_true == 1)]
+
+
+LEAVES = {
+    "evaluation": (sm.Evaluation, lambda rng: {"y_pred": flag(rng), "score": score(rng)}),
+    "evaluation of classes": (
+        lambda: sm.Evaluation(scores=sm.MulticlassScores([0, 1])),
+        lambda rng: {"y_pred": flag(rng), "score": chances(rng)},
+    ),
+    "gaps": (
+        lambda: sm.Evaluation(sm.ConfusionMatrix(missing="skip", ignore=0)),
+        lambda rng: {"y_pred": 1, "score": 0.5} if flag(rng) else {"y_pred": None, "score": None},
+    ),
+    "scores by keyword": (sm.ScoreHistogram, lambda rng: {"score": score(rng)}),
+    "comparison": (lambda: sm.Comparison("a", "b"), lambda rng: {"y_pred": {"b": flag(rng), "a": flag(rng)}}),
+    "unknown": (Doubted, lambda rng: {"y_pred": flag(rng), "score": score(rng)}),
+}
+
+
+def as_columns(rows):
+    if not isinstance(rows[0], dict):
+        return rows
+    return {name: as_columns([row[name] for row in rows]) for name in rows[0]}
+
+
+@pytest.mark.parametrize("case", LEAVES)
+def test_any_leaf_takes_its_own_columns_in_rows_and_batches(case, path, monkeypatch):
+    monkeypatch.setitem(_KINDS, "Doubted", Doubted)
+    (make, predict), rng = LEAVES[case], np.random.default_rng(0)
+    rows, truth = [predict(rng) for _ in range(40)], rng.integers(2, size=40)
+    expected = sm.TimeWindow(by_shop(make()), span="2mo", step="1mo", tz="Asia/Tokyo")
+    with sm.Monitor(path, expected) as monitor:
+        monitor.record_predictions(range(20), **as_columns(rows[:20]), at="2024-05-01 00:30", by="a")
+        for id in range(20, 40):
+            monitor.record_prediction(id, **rows[id], at="2024-05-01 00:30", by="a")
+        monitor.record_labels(range(40), 1 - truth)
+        monitor.snapshot()
+        monitor.record_labels(range(40), truth)
+    expected.update_many(truth, **as_columns(rows), at=NOON, by="a")
+    assert monitor.snapshot() == sm.Monitor(path).snapshot() == expected
+
+
+def test_predictions_holds_each_prediction_once_whether_or_not_it_has_a_label(path, monkeypatch):
+    monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 30)
+    rng, expected = np.random.default_rng(0), window(by_shop(sm.Predictions()))
+    with sm.Monitor(path, window(by_shop(sm.Evaluation())), max_wait="1h") as monitor:
+        for hour in range(5):
+            ids, scores = np.arange(20) + 20 * hour, rng.random(20)
+            rows = {"y_pred": scores > 0.5, "score": scores, "at": NOON + hour * HOUR, "by": ids % 3}
+            monitor.record_labels(ids[:5], [1] * 5)
+            for _ in range(2):
+                monitor.record_predictions(ids, **rows)
+            expected.update_many(**rows)
+            assert monitor.predictions() == expected
+    assert sm.Monitor(path).predictions() == expected and expected.n == 60
+
+
+def test_predictions_has_the_columns_that_are_one_label_or_one_score(file):
+    def served(name, template, **prediction):
+        with sm.Monitor(file, template, name=name) as monitor:
+            monitor.record_prediction(1, **prediction)
+        return monitor.predictions()
+
+    labels, scores = sm.Predictions(pos_label="a"), sm.Predictions()
+    labels.update(y_pred="a")
+    scores.update(score=0.5)
+    classes = sm.Evaluation(sm.ConfusionMatrix(pos_label="a"), sm.MulticlassScores(["a", "b"]))
+    assert served("a", classes, y_pred="a", score=[0.9, 0.1]) == labels
+    assert served("b", sm.ScoreHistogram(), y_pred=0.5) == scores
+    with pytest.raises(TypeError, match="no single predicted label"):
+        served("c", sm.MultilabelConfusion(), y_pred={"a"})
+    with pytest.raises(TypeError, match="takes no true labels"):
+        sm.Monitor(file, sm.Predictions())
+
+
+@pytest.mark.parametrize(
+    "template, call, message",
+    [
+        (sm.Evaluation(), lambda m: m.record_prediction(1, 1), "score="),
+        (sm.Evaluation(), lambda m: m.record_prediction(1, 1, score=np.nan), "finite"),
+        (
+            sm.Evaluation(),
+            lambda m: m.record_predictions([1, 2], [1, 1], score=[0.5, np.inf]),
+            "Row 1.*finite",
+        ),
+        (sm.Evaluation(), lambda m: m.record_labels([1, 2], [1, 2]), "Row 1.*neither"),
+        (sm.ConfusionMatrix(), lambda m: m.record_prediction(1, 1, score=0.5), "score is given"),
+        (sm.ConfusionMatrix(), lambda m: m.record_prediction(1, 1, by="a"), "nothing here is sliced"),
+        (sm.ConfusionMatrix(), lambda m: m.record_prediction(1, 1, at="1712011200123"), "write it as"),
+        (
+            sm.ConfusionMatrix(),
+            lambda m: m.record_predictions([1, 2], [1, 1], ["2024-05-01", "May"]),
+            "Row 1",
+        ),
+        (sm.ConfusionMatrix(["a"]), lambda m: m.record_prediction(1, "b"), "declared"),
+        (sm.ScoreHistogram(pos_label="a"), lambda m: m.record_label(1, 1), "text and numbers"),
+    ],
+)
+def test_what_the_template_could_never_count_is_refused_at_the_call(template, call, message, file):
+    with sm.Monitor(file, template) as monitor:
+        for _ in range(2):
+            with pytest.raises((TypeError, ValueError), match=message):
+                call(monitor)
+    assert not any(monitor.health().values())
 
 
 def test_ids_keep_their_type_and_every_digit(path):

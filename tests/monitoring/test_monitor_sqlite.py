@@ -154,15 +154,28 @@ def check_fixture(monitor):
 def test_a_file_of_each_version_opens_and_goes_on(version, file):
     shutil.copy(fixture := FIXTURES / f"monitor_v{version}.db", file)
     check_fixture(sm.Monitor(file))
+    with pytest.raises(ValueError):
+        sm.Monitor(file).reset_alarm("absent")
     assert file.read_bytes() == fixture.read_bytes()
     with sm.Monitor(file, TEMPLATE, max_wait="1d") as monitor:
         check_fixture(monitor)
+        assert monitor.predictions()._rows == 2  # Those of the ids that version 1 still held.
         [(joined,)] = run_sql(
             file, "SELECT id FROM sm_default_ids WHERE era AND keys = '[\"a\"]' ORDER BY -at LIMIT 1"
         )
         monitor.record_labels(["waiting", joined], ["fraud", "fraud"])
         monitor.record_prediction(2**64, "ok", at=NOON, by="a")
         assert monitor.snapshot().total().total().counts() == (2, 0, 1, 0)
+
+
+def test_version_2_keeps_scores_alarms_and_named_monitors(file):
+    """Rows 0 to 49 are packed, and the rest are logged."""
+    shutil.copy(FIXTURES / "monitor_v2.db", file)
+    ids, expected = np.arange(60), sm.Sliced(sm.Evaluation(scores=sm.ScoreHistogram(max_bins=8)), by="k")
+    expected.update_many(ids % 3 > 0, ids >= 50, score=ids / 60, by=ids % 2)
+    monitor = sm.Monitor(file, name="scores")
+    assert monitor.snapshot() == expected and monitor.predictions().total().counts() == {0: 50, 1: 10}
+    assert monitor.alarms()["recall"].fired_in == [0, 1]
 
 
 KILLED = """
