@@ -34,6 +34,11 @@ class Taken:
     def column(self, role: str, grouped: bool = False) -> Any:
         return self._columns[role][self.chosen if grouped else self.each]
 
+    def truths(self) -> set[Label]:
+        """The true labels of the rows that count."""
+        found = self.column("truth", grouped=True).distinct()[1] if "truth" in self._columns else ()
+        return set(found) - {None}
+
     def lacks(self, *roles: str) -> NDArray[np.bool_]:
         """The rows that are skipped, or that count without one of these outputs."""
         masks = [self.rows.lacking[role] for role in roles if role in self.rows.lacking]

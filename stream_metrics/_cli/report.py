@@ -29,7 +29,7 @@ class Counted(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        return not rows_taken(self.state) and not any((self.coverage or {}).values())
+        return not rows_taken(self.state) and not (self.coverage or {}).get("pending")
 
 
 def files_of(logs: Sequence[str], settings: Settings, save: str | None) -> tuple[list[str], list[str]]:

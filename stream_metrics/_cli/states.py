@@ -49,7 +49,8 @@ def read_monitor(paths: Sequence[str], name: str | None) -> Reading | None:
         return None
     if len(paths) > 1:
         raise ValueError(f"{shown(monitors[0])} is a monitor; give it alone, or save its counts with merge.")
-    with sm.Monitor(monitors[0], name=name) as monitor:
+    monitor: sm.Monitor[Any] = sm.Monitor(monitors[0], name=name)
+    with monitor:
         return monitor._read()
 
 

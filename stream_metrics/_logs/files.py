@@ -71,7 +71,7 @@ def read_log(path: str, settings: Settings, note: Note, advance: Advance) -> Ite
             if start.startswith(b"PAR1") and os.path.isfile(path):
                 yield from parquet_blocks(path, settings, advance)
             elif start.startswith(b"PK\3\4") and os.path.isfile(path):
-                settings = replace(settings, delimiter=",")
+                name, settings = f"{name} (first sheet)", replace(settings, delimiter=",")
                 yield from text_blocks(name, _gathered(_sheet(file, name, note)), settings, note, "row")
             else:
                 yield from _text(name, _chunks(file, start, settings, advance), settings, note)
@@ -163,7 +163,7 @@ def _sheet(file: IO[bytes], name: str, note: Note) -> Iterator[str]:
             "it is a zip file, but no whole Excel workbook. Unpack it, or save it as CSV."
         ) from None
     if len(book.worksheets) > 1:
-        note(f"{name}: read the first sheet, {sheet.title!r}, and none of the others.")
+        note(f"{name}: read {sheet.title!r}, and none of the other sheets.")
     width = max((cells for _, cells in rows), default=0)
     return (line + "," * (width - cells) * bool(line) + "\n" for line, cells in rows)
 

@@ -212,7 +212,7 @@ def _failure(line: bytes, error: ValueError, settings: Settings) -> tuple[tuple[
     names = [folded(name) for name in split(line, settings.delimiter or sniff(line))]
     likeness = len(wanted.intersection(names)), min(sum(map(bool, names)), len(wanted))
     hint = ""
-    if len(names) < 2 or any(re.search("[,;\t|]", name) for name in names):
+    if not settings.delimiter and (len(names) < 2 or any(re.search("[,;\t|]", name) for name in names)):
         hint = " If the line is split wrongly, give the --delimiter."
     elif isinstance(error, NoColumn) and not likeness[0] and all(position(name) is None for name in wanted):
         hint = " If there is no header, pass --no-header and give the columns as @1, @2 and so on."

@@ -201,7 +201,7 @@ class Rows:
             clocks = micros[local].astype("datetime64[us]")
             micros[local] = read_times(clocks, len(clocks), self.settings.steps.zone)
         self.micros = micros
-        return micros / SECOND
+        return np.asarray(micros / SECOND)
 
 
 class ListRows(Rows):

@@ -159,6 +159,8 @@ class Settings:
             raise ValueError("--unanswered wrong needs predictions; give --pred or --threshold.")
         if not self.true and (self.unanswered == "wrong" or self.ignore_label or self.truth_from):
             raise ValueError("--unanswered, --ignore-label and --truth-from need the truth, as --true.")
+        if not self.true and self.classes and self.threshold is None:
+            raise ValueError("--class says which predictions are wrong, and so needs the truth, as --true.")
         if (self.id is not None or self.in_order) and not self.truth_from:
             raise ValueError("--id and --in-order pair two logs; name the one with labels as --truth-from.")
         if self.truth_from and (self.id is not None) == self.in_order:
