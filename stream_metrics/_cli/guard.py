@@ -18,8 +18,8 @@ class Guard:
     """`options` are the arguments of an Alarm."""
 
     def __init__(self, options: dict[str, Any], settings: Settings) -> None:
-        if settings.weight or not settings.predicts:
-            raise ValueError("--alarm needs one predicted label a row, as --pred, and no --weight.")
+        if settings.weight or not (settings.true and settings.predicts):
+            raise ValueError("--alarm needs --true, one predicted label a row (as --pred), and no --weight.")
         self.options, self.alarm, self._miss = options, sm.Alarm(**options), miss_label(settings)
         self._unheard: list[tuple[Any, ...]] = []
 

@@ -27,7 +27,9 @@ def follow(
     due, unsaved, done, marks = 0.0, True, False, source.marks.copy()
     with _display(watch) as show:
         while not done:
-            if lines := source.read():
+            started = time.monotonic()
+            lines, looking = source.read(), time.monotonic() - started
+            if lines:
                 watch.take(lines, source)
             unsaved |= bool(lines) or source.marks != marks
             done = bool(signals) or (source.ended and once)
@@ -45,7 +47,7 @@ def follow(
                 due, unsaved, watch.bad_lines_at_update = time.monotonic() + interval, False, watch.bad_lines
                 marks = source.marks.copy()
             if not lines and not done and source.is_idle:
-                time.sleep(_POLL_SECONDS)
+                time.sleep(min(max(_POLL_SECONDS, 50 * looking), 1))  # A crowded folder is slow to list.
     for text in watch.left_out():
         note(text)
     if source.waiting.strip():

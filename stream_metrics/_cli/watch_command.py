@@ -14,7 +14,7 @@ from .terminal import NOT_MET, note
 
 def watch(
     log: Annotated[str, typer.Argument(metavar="LOG", help="CSV, TSV or JSON Lines; - is standard input.")],
-    true: o.Truth,
+    true: o.Truth = None,
     pred: o.Pred = None,
     score: o.Score = None,
     pos_label: o.PosLabel = None,

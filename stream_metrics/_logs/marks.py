@@ -91,7 +91,7 @@ class Survey:
         for mark in marks:
             # Of several copies of the log, the newest is the longest.
             for file in () if mark in self.found else self._free[:: -1 if mark is self._live else 1]:
-                if may_be(mark, file) and mark.is_in(file):
+                if (mark.role == "counted" or not file.is_log) and may_be(mark, file) and mark.is_in(file):
                     self.found[mark] = file
                     self._free.remove(file)
                     break

@@ -10,7 +10,7 @@ import stat
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, BinaryIO
 
 SAMPLE = 2048
@@ -157,10 +157,10 @@ class Family:
         for dot in re.finditer(r"(?<=.)\.", self.log):
             stem, end = map(re.escape, (self.log[: dot.start()], self.log[dot.start() :]))
             forms.append(rf"{stem}(?:\.|[-_](?=\d{{4}})|(?=\d{{6}}))({_STAMP}){end}")
-        self._pattern = re.compile(rf"(?:{'|'.join(forms)})(?P<added>\.[^\W\d]\w*)??")
-
-    def _parse(self, name: str) -> re.Match[str] | None:
-        return self._pattern.fullmatch(_PACKED.sub("", os.path.basename(name)))
+        pattern = re.compile(rf"(?:{'|'.join(forms)})(?P<added>\.[^\W\d]\w*)??")
+        self._parse = lru_cache(1 << 16)(
+            lambda name: pattern.fullmatch(_PACKED.sub("", os.path.basename(name)))
+        )
 
     def is_temporary(self, name: str) -> bool:
         """logrotate's renamecopy gives the log this name until it has been copied."""

@@ -363,6 +363,23 @@ def test_a_folder_that_was_copied_elsewhere_resumes(start):
     assert reader.look() == service.written and not reader.said("not counted")
 
 
+@both_ways
+def test_a_log_that_is_a_link_to_the_file_of_the_day(start, running):
+    service, reader = start(running)
+    os.rename("logs/log.csv", "logs/log-2026-03-01.csv")
+    os.symlink("log-2026-03-01.csv", "logs/log.csv")
+    service.write(100)
+    with open("logs/log-2026-03-02.csv", "a", buffering=1) as next_day:
+        service.write(100, next_day)
+        reader.look()
+        service.write(100)
+        os.remove("logs/log.csv")
+        os.symlink("log-2026-03-02.csv", "logs/log.csv")
+        reader.look()
+        service.write(100, next_day)
+    assert reader.look() == service.written
+
+
 def test_a_packed_file_longer_than_one_read(start, monkeypatch):
     monkeypatch.setattr(follow, "READ_BYTES", 3000)
     service, reader = start(False, "compress")

@@ -345,6 +345,8 @@ def test_a_log_that_is_not_there_is_an_error_unless_it_was_rotated(once):
             "--true y --pred p --time t --every 1mo --tz Asia/Tokyo",
             "y,p,t\n1,1,2024-01-31T20:00Z\n0,1,2024-01-05\n",
         ),
+        ("--true y --pred p --pred q", "y,p,q\n1,1,0\n0,1,0\n"),
+        ("--pred p --score s --by c", "p,s,c\n1,0.9,FR\n0,0.2,DE\n"),
         ("--true y --pred p --encoding cp1252", "y,p\nné,né\nné,mort\n"),
     ],
 )
