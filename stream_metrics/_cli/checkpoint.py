@@ -44,7 +44,7 @@ class Checkpoint:
                 update = dict(json.loads(line))
                 if update.pop("at") != size:  # Two processes added the same rows at once.
                     break
-                state.merge(sm.from_dict(update.pop("added"), missing="skip"))
+                state._absorb(sm.from_dict(update.pop("added"), missing="skip"), "labels")
                 fields, size, self._updates = fields | update, size + len(line) + 1, self._updates + 1
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
             raise ValueError(
