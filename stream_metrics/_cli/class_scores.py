@@ -1,9 +1,9 @@
 """A column of scores for each class, matched to the labels by its name."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,13 @@ from .models import Model, Taken, replaced
 from .states import relabelled
 
 
+def _shared_start(names: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False)))
+
+
 def stems(names: Sequence[str]) -> list[list[str]]:
     """The names past each prefix and suffix that they share: first the shortest that split no word."""
-    prefix = len(os.path.commonprefix(names))  # noqa: RUF071
-    suffix = len(os.path.commonprefix([name[::-1] for name in names]))  # noqa: RUF071
+    prefix, suffix = _shared_start(names), _shared_start([name[::-1] for name in names])
     splits_word = re.compile(r"[^\W\d_]{2}|\d{2}").fullmatch
     found = []
     for start, end in np.ndindex(prefix + 1, suffix + 1):

@@ -84,7 +84,7 @@ def test_every_form_of_a_time_finds_its_step(at):
     [
         (NOON.timestamp() * 1000, "milliseconds"),
         (date(2999, 1, 1), "future"),
-        (np.datetime64("NaT"), "missing"),
+        (np.datetime64("NaT", "s"), "missing"),
         (np.datetime64(2**62, "s"), "far in"),
         (float("nan"), "missing"),
         ("2024-05-01", "datetime"),

@@ -49,7 +49,7 @@ def test_a_curve_encloses_its_metric(log, ax, draw, area):
 def test_calibration_is_scikit_learns(log, ax):
     scores = sm.ScoreHistogram()
     scores.update_many(log.true, off_the_edges := log.score * 0.9997)
-    observed, predicted = calibration_curve(log.true, off_the_edges, n_bins=10)
+    observed, predicted = calibration_curve(log.true, off_the_edges, n_bins=10, strategy="uniform")
     x, y = plot.calibration_curve(scores, ax=ax).lines[0].get_data()
     assert x == approx(predicted) and y == approx(observed)
 

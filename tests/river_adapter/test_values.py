@@ -174,6 +174,7 @@ def test_rows_batches_shards_and_copies_agree(name):
 
 
 @pytest.mark.parametrize("name", VALUED)
+@pytest.mark.filterwarnings("ignore:The positive label")  # One row need not have it.
 def test_undefined_reads_zero(name):
     metric = build(name)
     assert metric.get() == 0.0

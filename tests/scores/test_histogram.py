@@ -86,7 +86,7 @@ def test_calibration_at_the_ends_of_its_ranges(n_bins):
     y, s = sample()
     s = s.round(2)
     observed, predicted, _ = filled(y, s, max_bins=4).calibration_curve(n_bins)
-    expected = calibration_curve(y, s, n_bins=n_bins)
+    expected = calibration_curve(y, s, n_bins=n_bins, strategy="uniform")
     assert np.array([observed, predicted]) == approx(np.array(expected))
 
 
