@@ -140,7 +140,8 @@ class LogCounter:
 
     def left_out(self) -> list[str]:
         notes = [f"{counted(rows, 'row')} {remark}." for remark, rows in sorted(self.remarks.items())]
-        if self.skipped_for_no_answer and self.settings.unanswered is None and self.settings.predicts:
+        settings = self.settings
+        if self.skipped_for_no_answer and not settings.unanswered and (settings.pred or settings.predicts):
             notes.append(
                 f"The metrics leave out {counted(self.skipped_for_no_answer, 'row')} that the model did not "
                 "answer. To count such rows as misses, pass --unanswered wrong."

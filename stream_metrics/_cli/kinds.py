@@ -1,7 +1,7 @@
 """The kinds of model that have more, or less, than one prediction and one score a row."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,9 @@ class Threshold(Model):
     def _find_negative(self, state: Any, rows: Rows) -> Label | None:
         known = [label for label in rows.classes or labels_in(state) if label != self._pos]
         if len(known) > 1:
-            raise ValueError(f"--threshold is for two classes, but the negative ones are {listed(known)}.")
+            raise ValueError(
+                f"--threshold needs two classes, one of them the --pos-label, not {listed(known)}."
+            )
         seen: Counter[Label] = Counter()
         for text in rows.spellings("truth") if self.settings.true else ():
             seen[self._named([text], rows.as_text)[0]] += rows.repeats[rows.texts["truth"].equals(text)].sum()
@@ -58,6 +60,10 @@ class LabelLists(Model):
     """Several labels a row, listed in a cell."""
 
     reader = ListRows
+
+    def doubts(self, state: Any, truths: Collection[Label]) -> Iterator[str]:
+        if set(truths) == {0, 1}:
+            yield "The lists were read as the labels 0 and 1. If they mark each label, give each its columns."
 
     def count(self, state: Any, taken: Taken) -> None:
         state.update_many(taken.column("truth").tolist(), taken.column("pred").tolist(), **taken.keywords())

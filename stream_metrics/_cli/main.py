@@ -87,6 +87,8 @@ def report(
     settings, costs, rules = Settings.from_options(locals()), _costs(cost_fp, cost_fn), gate.rules_of(require)
     if every is not None and time is None:
         raise ValueError("--every needs the column that holds the times, as --time.")
+    if assume and true:
+        raise ValueError("--assume estimates the metrics of rows without labels; leave out --true.")
     from .._reporting.context import Context
     from .report import count, files_of
 

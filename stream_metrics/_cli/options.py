@@ -119,7 +119,9 @@ Delimiter = Annotated[
 Encoding = Annotated[
     str | None, option("The text's encoding, if not UTF-8: cp1252, utf-16...", "NAME", READING)
 ]
-MaxSlices = Annotated[int, option("Refuse more slices than this; by default 10000.", "N", READING)]
+MaxSlices = Annotated[
+    int, typer.Option(min=1, metavar="N", help="Refuse more slices than this.", rich_help_panel=READING)
+]
 
 Name = Annotated[str | None, option("The monitor's name, if it was given one.", "NAME", None, "--name")]
 States = Annotated[

@@ -105,7 +105,14 @@ def _sum_of(paths: Sequence[str]) -> Any:
                 f"{text_path} and {path} cannot be merged: one has the text {quoted(text)} and the other the "
                 f"number {n}, whose spelling is lost. Report each shard with --text-labels."
             )
-    _merge(text_path, total, path, with_text_labels(numbers))
+    try:
+        respelt = with_text_labels(numbers)
+    except ValueError:
+        raise ValueError(
+            f"{text_path} has text labels, but {path} took the number 1 as its positive class. Report each "
+            "shard with --text-labels and the same --pos-label."
+        ) from None
+    _merge(text_path, total, path, respelt)
     if numeric:
         note(
             f"{text_path} has text labels, so the numbers of {path} and its like were taken as the text "

@@ -166,6 +166,8 @@ def find_layout(
         note(f"{name}: took line {line} as the header, and left out what is above it.")
     if layout.by_position:
         note(f"{name}: took {shown(data[start:end])} as the header. If it is a row, pass --no-header.")
+    if settings.no_header and layout.starts_with_names(data):
+        note(f"{name}: counted {shown(layout.header)} as a row. If it is the header, leave out --no-header.")
     if layout.has_row_names:
         note(f"{name}: the header is one cell short, so the first column was taken as R's row names.")
     return layout, end

@@ -171,6 +171,12 @@ class Join:
                 f"No id is among both the predictions and the labels: the first has {quoted(ours or '')}, "
                 f"and the second {quoted(theirs or '')}. Check --id and --truth-from; ids are text."
             )
+        lost = [settings.columns[role] for role in self.served.settings.roles("weight", "moment")]
+        if lost and self.rows > labelled:
+            raise ValueError(
+                f"{counted(self.rows - labelled, 'label')} without a prediction cannot count as wrong, since "
+                f"{quoted(lost[0])} is a column of the predictions. Pass --unanswered skip, or leave it out."
+            )
         for table, what in (("served", "prediction"), ("labels", "label")):
             if nameless := self._ask(f"SELECT count(*) - count(id) FROM {table}")[0]:
                 note(f"{counted(nameless, what)} had no id, and so no match.")
@@ -190,8 +196,9 @@ class Join:
             return 0
         said = f"hash({', '.join(outputs) or 0})"
         self._ask(
-            f"CREATE OR REPLACE TABLE repeated AS SELECT id, {keep}(spot) AS kept, min({said}) != max({said}) "
-            f"AS differs FROM {table} SEMI JOIN twice ON hash(id) = mark GROUP BY id"
+            f"CREATE OR REPLACE TABLE repeated AS SELECT id, {keep}(spot) AS kept, "
+            f"min({said}) != max({said}) AS differs "
+            f"FROM {table} SEMI JOIN twice ON hash(id) = mark GROUP BY id"
         )
         conflicts, example = self._ask("SELECT count(*), min(id) FROM repeated WHERE differs")
         if conflicts and note:

@@ -45,7 +45,7 @@ class Csv:
     def __init__(self, header: bytes, settings: Settings) -> None:
         self.header, self.settings = header, settings
         self.has_row_names = header.startswith(ROW_NAMES)
-        self.delimiter = settings.delimiter or sniff(header)
+        self.delimiter = settings.delimiter or sniff(header, settings.no_header)
         self.names = split(header, self.delimiter)
         self.folded_names = [] if settings.no_header else [folded(name) for name in self.names]
         if settings.no_header:
@@ -93,6 +93,13 @@ class Csv:
                 "--true @1 --pred @2, and add --no-header if there is none."
             )
         return self
+
+    def starts_with_names(self, data: bytes) -> bool:
+        """Whether the first row has only labels of its own, whereas the rows after it repeat theirs."""
+        rows = [split(row, self.delimiter) for row in sample(data, self.delimiter, len(self.names))]
+        first, *rest = ([cell for i, cell in enumerate(row) if i in self._label_places] for row in rows)
+        later = [cell for row in rest for cell in row]
+        return bool(first) and 0 < 2 * len(set(later)) <= len(later) and set(first).isdisjoint(later)
 
     @property
     def by_position(self) -> bool:
@@ -209,11 +216,13 @@ class Csv:
 def _failure(line: bytes, error: ValueError, settings: Settings) -> tuple[tuple[int, int], ValueError]:
     """How like the header a line is, and why it is none."""
     wanted = {folded(name) for name in settings.columns.values()}
-    names = [folded(name) for name in split(line, settings.delimiter or sniff(line))]
+    names = [folded(name) for name in split(line, settings.delimiter or sniff(line, settings.no_header))]
     likeness = len(wanted.intersection(names)), min(sum(map(bool, names)), len(wanted))
     hint = ""
     if not settings.delimiter and (len(names) < 2 or any(re.search("[,;\t|]", name) for name in names)):
         hint = " If the line is split wrongly, give the --delimiter."
+    elif settings.no_header:
+        hint = ""
     elif isinstance(error, NoColumn) and not likeness[0] and all(position(name) is None for name in wanted):
         hint = " If there is no header, pass --no-header and give the columns as @1, @2 and so on."
     return likeness, type(error)(not_text(line) or f"{error}{hint}")

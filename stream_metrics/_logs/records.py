@@ -35,7 +35,11 @@ def split(record: bytes, delimiter: str) -> list[str]:
 
 
 @cache
-def sniff(record: bytes) -> str:
+def sniff(record: bytes, is_row: bool = False) -> str:
+    # Unlike a header, a row has commas as decimal marks and in its text.
+    bare = re.sub(rb'"[^"]*"|(?<=[0-9]),(?=[0-9])', b"", record) if is_row else b""
+    if b"\t" in bare or (b";" in bare and b"," not in bare):
+        return "\t" if b"\t" in bare else ";"
     # The start of a long line is enough, and DuckDB takes much memory for each column that it finds.
     start = record if len(record) < 1000 else re.sub(rb"[,;\t|][^,;\t|]*\Z", b"\n", record[:1000])
     with suppress(ValueError), as_file(start) as file, cursor() as own:

@@ -214,7 +214,10 @@ class ListRows(Rows):
             return []
 
     def _label(self, text: str, role: str) -> frozenset[Label]:
-        labels = [Rows._label(self, word, role) for word in spelling.members(text, self.settings)]
+        words = spelling.members(text, self.settings)
+        if any(not word or spelling.is_missing(word, self.settings, self.as_text) for word in words):
+            raise ValueError("in which a label is missing. Take it out, or redefine that with --missing.")
+        labels = [Rows._label(self, word, role) for word in words]
         if len(set(labels)) < len(labels) and set(map(str, labels)) <= {"0", "1"}:
             raise ValueError(
                 "which looks like a mark for each label. List the labels, or give each its columns."

@@ -151,6 +151,8 @@ class Settings:
     def _check_labels(self) -> None:
         if self.label_separator is not None and not (self.has_lists and self.label_separator):
             raise ValueError("--label-separator is the text between the labels in a cell of --multilabel.")
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("One --class is given twice; give each once.")
         if self.multilabel and self.ignore_label:
             raise ValueError("--ignore-label is for one true label a row; leave it out with --multilabel.")
         if self.multilabel and self.classes and not self.has_lists:

@@ -53,6 +53,8 @@ FORMS = {
     "places.jsonl": (lambda: lines(OBJECTS), PLACES),
     "book.xlsx": (lambda: workbook(["Title"], [], ["y", "p", "note"], *ROWS[:3], [*ROWS[3], "a\nb"], []), YP),
     "bare.csv": (lambda: "\n" + PLAIN, PLACES + " --no-header"),
+    "bare.tsv": (lambda: PLAIN.replace(",", "\t").replace("\n", "\tx, y, z, w\n"), PLACES + " --no-header"),
+    "german.csv": (lambda: PLAIN.replace(",", ";").replace("\n", ";0,5;0,5;0,5\n"), PLACES + " --no-header"),
     "headed.csv": (lambda: "y,y\n" + PLAIN, PLACES),
     "named-so.csv": (lambda: "@2,@1\n" + PLAIN, "--true @2 --pred @1"),
     "pandas.csv": (lambda: "0,1\n" + PLAIN, "--true 0 --pred 1"),

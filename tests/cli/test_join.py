@@ -123,6 +123,11 @@ def test_a_label_without_a_prediction_is_unanswered(attempt, report):
     assert report(log, BY_ID + " --unanswered wrong").json["metrics"]["recall"] == 0.5
 
 
+def test_an_unanswered_label_is_not_dropped_for_want_of_its_weight(refusal):
+    labels("id,y\n1,1\n2,1\n")
+    assert "cannot count as wrong" in refusal("id,p,w\n1,1,2\n", BY_ID + " --unanswered wrong --weight w")
+
+
 def test_in_order_an_empty_line_keeps_its_place(report):
     labels("a\n\nb\nc\n\n\n")
     done = report('a\nb\n""\nc\n', IN_ORDER)

@@ -136,7 +136,10 @@ def test_a_pair_of_columns_for_each_label(report, refusal):
     )
 
 
-@pytest.mark.parametrize("cell, said", [("[0, 1, 0]", "a mark for each"), ("[[1], [2]]", "no plain list")])
+@pytest.mark.parametrize(
+    "cell, said",
+    [("[0, 1, 0]", "a mark for each"), ("[[1], [2]]", "no plain list"), ("[1, null]", "is missing")],
+)
 def test_lists_that_are_no_labels(refusal, cell, said):
     assert said in refusal(f'y,p\n[1],"{cell}"\n', YP + " --multilabel")
 
@@ -241,6 +244,8 @@ def test_zone_abbreviations(report, refusal):
     [
         ('y,p\n"joy,love",joy\n', YP, "--multilabel"),
         ("y,p\njoy;love,joy\n", YP + " --multilabel", "--label-separator"),
+        ('y,p\n"[0, 1]","[1, 0]"\n', YP + " --multilabel", "labels 0 and 1"),
+        ("y,p\na,a\nb,a\n", "--true @1 --pred @2 --no-header", "counted 'y,p' as a row"),
         ("y,p,c\n1,1,Peru\n1,1,PERU.\n", YP + " --by c", "'PERU.', 'Peru'"),
         ("y,p,s\n1,1,0.7\n0,0,0.9\n", YP + " --score s", "ranks predicted negatives above"),
     ],
