@@ -25,6 +25,7 @@ from .._kernels.fixed_point import from_units
 from .._state.leaf import Leaf
 from .._state.saved import Missing
 from .._state.store import Layout
+from .quick import Quick, per_class_quick
 from .readings import ClassReadings
 from .uncertainty import Request
 
@@ -62,7 +63,7 @@ class _Method(Protocol):
 
 
 def _method(metric: Metric) -> _Method:
-    terms = metric.terms
+    quick = per_class_quick(metric)
 
     def method(
         self: "ClassMetrics",
@@ -72,7 +73,7 @@ def _method(metric: Metric) -> _Method:
         labels: Iterable[Any] | None = None,
     ) -> float | dict[Label, float]:
         if pos_label is None and not zero_division and labels is None:
-            value = self._quick(terms, average)
+            value = self._quick(quick, average)
             if value is not None:
                 return value
         return self._read(metric, average, pos_label, zero_division, labels)
@@ -134,7 +135,15 @@ class ClassMetrics(Leaf):
         labels: Iterable[Any] | None = None,
     ) -> float | dict[Label, float]:
         """Like F1, with recall counting `beta` times as much as precision. The other arguments are `f1`'s."""
-        return self._read(fbeta_metric(beta), average, pos_label, zero_division, labels)
+        metric, quick = _fbeta(as_number(beta, "beta"))
+        if (
+            pos_label is None
+            and not zero_division
+            and labels is None
+            and (value := self._quick(quick, average))
+        ):
+            return value
+        return self._read(metric, average, pos_label, zero_division, labels)
 
     def __init__(
         self, layout: Layout, labels: Iterable[Any] | None, missing: Missing, ignore: Any = None
@@ -235,7 +244,7 @@ class ClassMetrics(Leaf):
             )
         return average
 
-    def _quick(self, terms: bytes | None, average: Average | None) -> float | None:
+    def _quick(self, quick: Quick | str, average: str | None) -> float | None:
         """A value from the compiled shortcut, for the accumulators that have one and the cases it takes."""
         return None
 
@@ -274,13 +283,12 @@ class ClassMetrics(Leaf):
 
 
 def fbeta_metric(beta: float) -> Metric:
-    return _fbeta_metric(as_number(beta, "beta"))
+    return _fbeta(as_number(beta, "beta"))[0]
 
 
 @lru_cache
-def _fbeta_metric(beta: float) -> Metric:
-    if beta == math.inf:
-        return per_class.recall
-    if not 0 <= beta < 1e100:
+def _fbeta(beta: float) -> tuple[Metric, Quick]:
+    if not (0 <= beta < 1e100 or beta == math.inf):
         raise ValueError(f"beta is {beta}; give 0 or more: above 1 favours recall, below 1 precision.")
-    return per_class.fbeta.given(beta=beta)
+    metric = per_class.recall if beta == math.inf else per_class.fbeta.given(beta=beta)
+    return metric, per_class_quick(metric)

@@ -129,6 +129,7 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
         self._metric_names = one._metric_names + other._metric_names
         self._missing, self._ignored = one._missing, one._ignored | other._ignored
         self._pos_label, self._unanswered = one._settings()["pos_label"], one._unanswered
+        self._positive = other._positive
         self._is_routable = other._is_routable and not self._is_pair
         theirs = {_OF_SCORES.get(name, name): name for name in other._layout.tables}
         self._layout = Layout(

@@ -171,6 +171,7 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):  # type
         self._cells = self._store.tables["pairs"]
         # The shortcuts average over the labels seen, and stand back if there are more classes or fewer.
         self._declared_classes = len(self._declared or ()) if self._unanswered is None else LIMIT - 1
+        self._bound, self._slow_reads = {}, {}
         self._is_plain = not self._ignored and self._unanswered is None
 
     def _positive_label(self, given: Any) -> Label:

@@ -15,10 +15,13 @@ from .._inputs.weights import as_number
 from .._kernels.backend import Cells
 from .._kernels.table import Square
 from .class_metrics import ClassMetrics
+from .quick import whole_program
 from .readings import MatrixReadings
 from .uncertainty import Request
 
 _KAPPA_POWERS = {"linear": 1, "quadratic": 2}
+# Tracing a formula costs some dozens of reads, and so waits for a reader that keeps coming.
+_READS_TO_TRACE, _MOST_TRACED = 100, 10_000
 
 
 class MatrixMetrics(ClassMetrics):
@@ -27,6 +30,8 @@ class MatrixMetrics(ClassMetrics):
     _readings = MatrixReadings
     _metric_names = (*METRICS, "cost")
     _cells: Cells
+    _slow_reads: dict[str, int]
+    _bind: Any
 
     def accuracy(self, zero_division: float | None = None) -> float:
         """The share of all rows that were predicted rightly."""
@@ -125,8 +130,16 @@ class MatrixMetrics(ClassMetrics):
         return request.of_whole(METRICS[request.name], self._table(), value, power)
 
     def _whole(self, metric: Metric, zero_division: float | None) -> float:
+        is_plain = not zero_division and metric is METRICS[metric.name]
+        if is_plain and (value := self._quick(metric.name, None)) is not None:
+            return value
         with self._lock:
-            columns = list(map(self._cells.against_rest, self._columns()))
+            labels = self._columns()
+            columns = list(map(self._cells.against_rest, labels))
+            reads = self._slow_reads[metric.name] = self._slow_reads.get(metric.name, 0) + 1
+            is_due = is_plain and 0 < len(labels) <= _MOST_TRACED and not reads % _READS_TO_TRACE
+            if is_due and (program := whole_program(metric, columns)):
+                self._bind(metric.name, program, labels)
         return metric.value(columns, undefined=undefined_value(zero_division))
 
 

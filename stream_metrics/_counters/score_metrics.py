@@ -13,7 +13,7 @@ from .._formulas.delong import auc_interval
 from .._formulas.intervals import UNDEFINED, Interval, around, tail_of
 from .._formulas.metric import Counts, split_name
 from .._inputs.weights import as_number, as_size
-from .._kernels.backend import Bins
+from .._kernels.backend import Bins, Cells
 from .._kernels.bins_twin import CELLS, GRID, LARGEST, LOSS, OUTSIDE, SCALE, SLACK, SQUARES, SUMS
 from .._kernels.fixed_point import ONE, Floats, from_units
 from .._state.bins import Ranking, ranking
@@ -30,9 +30,8 @@ class ScoreMetrics(Leaf):
     _readings = ScoreReadings
     _metric_names = ("roc_auc", "average_precision", "ks", "log_loss", "brier", "ece")
 
-    @property
-    @abstractmethod
-    def _bins(self) -> Bins: ...
+    _bins: Bins
+    _labels: Cells
 
     @abstractmethod
     def _check_positive(self) -> None:
@@ -181,11 +180,12 @@ class ScoreMetrics(Leaf):
         return np.append(np.inf, ranked.edges), Counts(*weights)
 
     def _mean(self, metric: str, start: int, stop: int) -> float:
+        if self._labels.positive is not None and (mean := self._bins.quick_mean(start, stop)) is not None:
+            return mean
         with self._lock:
             self._check_positive()
-            if (mean := self._bins.mean(start, stop)) is None:
-                probability_sums(self._bins, metric)
-        return math.nan if mean is None else mean
+            sums, whole = probability_sums(self._bins, metric), self._bins.units * SCALE
+        return sum(sums[start:stop]) / whole if whole else math.nan
 
     def _calibration(self, metric: str, n_bins: int) -> tuple[Any, Any, Any]:
         """The positive, predicted and total weight of each range with rows, in one unit."""

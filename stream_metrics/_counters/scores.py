@@ -7,7 +7,6 @@ from .._errors import Refusal, listed, quoted
 from .._inputs.labels import Label, check_same_kind, default_positive, positive_label, required_label
 from .._inputs.readers import ABSENT, LABEL, SCORE
 from .._inputs.weights import as_size
-from .._kernels.backend import Bins
 from .._kernels.table import Table
 from .._state.bins import bins_to_state, restore_bins
 from .._state.entries import Count, Entry, Score
@@ -109,11 +108,7 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
 
     def _clear(self) -> None:
         super()._clear()
-        self._labels = self._store.tables["labels"]
-
-    @property
-    def _bins(self) -> Bins:
-        return self._store.bins(("scores",))
+        self._labels, self._bins = self._store.tables["labels"], self._store.bins(("scores",))
 
     def _check_label(self, column: str, label: Label, held: Collection[Label]) -> None:
         if self._pos_label is not None:

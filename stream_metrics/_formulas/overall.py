@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import starmap
 from math import prod
+from operator import add
 
 from . import per_class
 from .metric import Amount, Counts, Metric, Ratio, metric
@@ -19,7 +21,8 @@ def accuracy(classes: Sequence[Counts]) -> Ratio:
 def balanced_accuracy(classes: Sequence[Counts]) -> Ratio:
     """The mean of the classes' recalls, so that a rare class counts as much as a common one."""
     recalls = _recalls(classes)
-    return sum(recalls), len(recalls)
+    # From left to right, which `sum` no longer does for floats from Python 3.12 on.
+    return reduce(add, recalls, 0), len(recalls)
 
 
 @metric("Matthews correlation (MCC, phi)", "phi", per_class=False, bounds=(-1.0, 1.0), squared=True)

@@ -1,9 +1,8 @@
 """Slices and steps, however they nest, as the axes of one store."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cache, partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._inputs.batch import Batch, Row
 from .._inputs.labels import Label
@@ -22,8 +21,32 @@ from .tree import Axis, Clock, Clocks, Tree
 from .wrapper import A, Wrapper
 
 
+class _Arrival(NamedTuple):
+    """Counts that were unpacked. Most are only merged into others, so they get a store only once it is needed."""
+
+    paths: list[Path]
+    counts: Any
+    clocks: Clocks
+
+
+class _Opening:
+    """Stands in for an attribute of a wrapper while its counts are an `_Arrival`."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, keyed: "Keyed[Any] | None", owner: type) -> Any:
+        if keyed is None:
+            return self
+        keyed._open()
+        return vars(keyed)[self._name]
+
+
 class Keyed(Wrapper[A]):
     """The outermost wrapper holds all the counts. Those inside it are templates, and lend only their axes."""
+
+    if not TYPE_CHECKING:
+        _tree, _parts = _Opening(), _Opening()
 
     def _set_axis(self, axis: Axis) -> None:
         inner = self._template
@@ -34,6 +57,7 @@ class Keyed(Wrapper[A]):
 
     def _clear(self) -> None:
         super()._clear()
+        self._arrival: _Arrival | None = None
         self._tree = Tree(self._axes)
         self._parts: Any = (CountedParts if self._base is self._leaf else RollingParts)(
             self._base, self._lock
@@ -139,7 +163,8 @@ class Keyed(Wrapper[A]):
                 )
             return coming.get(path, 0)
 
-        plan_counts = partial(self._parts.plan_batch, replace(batch, paths=Coded(codes, paths)), checks)
+        batch.paths = Coded(codes, paths)
+        plan_counts = partial(self._parts.plan_batch, batch, checks)
         steps = self._plan_growth(paths, (), rows_coming, checks, plan_counts)
         # How many rows a Rolling holds when its step leaves depends on their order.
         return self._plan_in_order(batch, checks) if coming and self._base is not self._leaf else steps
@@ -151,14 +176,19 @@ class Keyed(Wrapper[A]):
         return [partial(vars(self).update, _tree=after._tree, _parts=after._parts)]
 
     def _plan_merge(self, other: Self, checks: Checks) -> Steps:
-        tree, plan_counts = other._tree, partial(self._parts.plan_take, other._parts, None, checks)
+        if other._arrival is None:
+            paths, clocks = other._tree.paths, [*other._tree.clocks.items()]
+            plan_counts = partial(self._parts.plan_take, other._parts, None, checks)
+        else:
+            paths, counts, clocks = other._arrival  # type: ignore[assignment]
+            plan_counts = partial(self._parts.plan_unpacked, counts, checks)
         return self._plan_growth(
-            tree.paths, [*tree.clocks.items()], other._parts.rows_under, checks, plan_counts
+            paths, clocks, lambda path: other._parts.rows_under(path), checks, plan_counts
         )
 
     def _plan_reset(self) -> Steps:
         fresh_tree = partial(vars(self).update, _tree=Tree(self._axes))
-        return [fresh_tree, *self._parts.plan_drop(None), self._routes.clear]
+        return [*self._parts.plan_drop(None), fresh_tree, self._routes.clear]
 
     def _advance(self, micros: int) -> None:
         with self._lock:
@@ -263,4 +293,13 @@ class Keyed(Wrapper[A]):
 
     def _unpack(self, packed: Any, unpacker: Unpacker) -> None:
         clocks = [(tuple(node), Clock(*clock)) for node, clock in packed["clocks"]]
-        self._grow(self._parts.unpack(packed["parts"], unpacker), clocks)
+        self._arrival = _Arrival(*self._parts.unpacked(packed["parts"], unpacker), clocks)
+        del self._tree, self._parts
+
+    def _open(self) -> None:
+        with self._lock:
+            if self._arrival is not None:
+                opened = self.empty()
+                commit(opened._parts.plan_unpacked(self._arrival.counts, "none"))
+                opened._grow(self._arrival.paths, self._arrival.clocks)
+                vars(self).update(_tree=opened._tree, _parts=opened._parts, _arrival=None)

@@ -1,7 +1,6 @@
 """What a wrapper holds under its paths: counts in one flat store, or else a Rolling for each."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from .._inputs.labels import Label, check_same_kind
 from .._kernels.backend import Guard, Routes, partition
 from .._state.accumulator import Given
 from .._state.commit import Steps, commit, removal
-from .._state.entries import Path
+from .._state.entries import Delta, Path
 from .._state.leaf import Leaf
 from .._state.mergeable import Checks
 from .._state.packing import Packer, Unpacker
@@ -59,9 +58,13 @@ class CountedParts:
     def pack(self, packer: Packer) -> Any:
         return self.store.pack(packer)
 
-    def unpack(self, packed: Any, unpacker: Unpacker) -> Iterable[Path]:
-        self.store.unpack(packed, unpacker)
-        return {path: None for cells in self.store.tables.values() for path in cells.sample(True, -1)}
+    def unpacked(self, packed: Any, unpacker: Unpacker) -> tuple[list[Path], Delta]:
+        """The paths that `pack` gave, and what `plan_unpacked` takes."""
+        delta = self.store.unpacked(packed, unpacker)
+        return [path for table in delta.tables.values() for path in table.firsts], delta
+
+    def plan_unpacked(self, delta: Delta, checks: Checks) -> Steps:
+        return self.template._plan_delta(self.store, delta, checks)
 
 
 class RollingParts:
@@ -96,7 +99,7 @@ class RollingParts:
         order, ends = partition(batch.paths.codes, len(batch.paths.values))
         steps: Steps = []
         for path, start, end in zip(batch.paths.values, [0, *ends], ends, strict=False):
-            part, rows = self._part(path), replace(batch[order[start:end]], paths=None)
+            part, rows = self._part(path), batch[order[start:end]]
             steps += *part._plan_batch(rows, checks), partial(self.held.__setitem__, path, part)
         return steps
 
@@ -117,10 +120,14 @@ class RollingParts:
     def pack(self, packer: Packer) -> Any:
         return [[path, part._counts()] for path, part in self.held.items()]
 
-    def unpack(self, packed: Any, unpacker: Unpacker) -> Iterable[Path]:
+    def unpacked(self, packed: Any, unpacker: Unpacker) -> tuple[list[Path], dict[Path, Rolling[Any]]]:
+        parts = {tuple(path): self.template.empty() for path, _ in packed}
         for path, counts in packed:
-            self.held.setdefault(tuple(path), self.template.empty())._restore(counts)
-        return self.held
+            parts[tuple(path)]._restore(counts)
+        return list(parts), parts
+
+    def plan_unpacked(self, parts: dict[Path, Rolling[Any]], checks: Checks) -> Steps:
+        return [partial(self.held.update, {path: part.copy() for path, part in parts.items()})]
 
     def _part(self, path: Path) -> Rolling[Any]:
         return self.held[path] if path in self.held else self.template.empty()

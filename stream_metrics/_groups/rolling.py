@@ -139,6 +139,7 @@ class Rolling(Wrapper[A], kind="Rolling"):
         return self._plan_rows([row], label, lambda running: running._add_row(row, checks == "all"))
 
     def _plan_batch(self, batch: Batch, checks: Checks) -> Steps:
+        batch.paths = None
         label = check_kind(self._leaf, batch, self._any_label())  # Rows that go at once are checked too.
         last = batch[-self._size :]
         last.at, last.by = (

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from typing import Any, NamedTuple
 
 from .._inputs.batch import Batch, Row
@@ -86,7 +86,7 @@ class Tree:
         self, paths: Iterable[Path], clocks: Clocks, rows_under: Callable[[Path], int], capped: bool
     ) -> tuple[Steps, list[Path]]:
         """Take in these paths and clocks, and give the paths, old or new, that then lie outside a window."""
-        new = [path for path in paths if path not in self.paths]
+        new = list(filterfalse(self.paths.__contains__, paths) if self.paths else paths)
         if not (new or clocks):
             return [], []
         growth = _Growth(self, new, clocks, rows_under, capped)

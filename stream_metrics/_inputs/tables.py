@@ -18,15 +18,22 @@ _WIDEST_TALLY = 2048  # The tally is a square of counters, of up to 40 bytes eac
 _WORTH_POLARS = 10_000
 
 
-def tabulated(columns: Sequence[Coded], weights: Floats | None, repeats: Wholes | None) -> Table:
+def tabulated(
+    columns: Sequence[Coded], weights: Floats | None, repeats: Wholes | None, paths: Coded | None = None
+) -> Table:
+    """With `paths`, each key starts with its row's path."""
+    if paths is not None:
+        codes, distinct = numbered([paths, *columns])
+        rows, weight = sum_by(codes, len(distinct), weights, repeats)
+        rest, rests = _joined(_columns(distinct[:, 1:], columns), len(rows))
+        return Table(list(paths.values or ()), distinct[:, 0].astype(np.int32), rests, rest, rows, weight)
     if len(columns) <= 2 and repeats is None:
         # A square much larger than the batch costs more than it saves.
         widest = min(_WIDEST_TALLY, 16 + int(2 * len(columns[0]) ** 0.5))
         if cells := tally(*_alike(columns[0].codes, columns[-1].codes), weights, widest):
             return table_of(list(map(_like, cells[:2], columns)), *cells[2:])
     codes, distinct = numbered(columns)
-    keys = [Coded(distinct[:, place], column.values) for place, column in enumerate(columns)]
-    return table_of(keys, *sum_by(codes, len(distinct), weights, repeats))
+    return table_of(_columns(distinct, columns), *sum_by(codes, len(distinct), weights, repeats))
 
 
 def table_of(keys: Sequence[Coded], rows: Wholes, weight: Limbs | None) -> Table:
@@ -58,6 +65,10 @@ def grouped_by_polars(y_true: Any, y_pred: Any) -> tuple[Any, Any, Any] | None:
         return None
     pairs = polars.DataFrame({"true": y_true, "pred": y_pred}).group_by("true", "pred").len()
     return pairs["true"], pairs["pred"], pairs["len"].to_numpy()
+
+
+def _columns(distinct: Wholes, like: Sequence[Coded]) -> list[Coded]:
+    return [Coded(distinct[:, place], column.values) for place, column in enumerate(like)]
 
 
 def _joined(columns: Sequence[Coded], size: int) -> tuple[Codes, list[Any]]:

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -120,20 +121,22 @@ def check_not_future(micros: int, allowance: int) -> None:
 
 def as_duration(value: Duration, name: str) -> int:
     """A timedelta, or text such as ``15m``, ``1.5h`` or ``1h30m``."""
-    if isinstance(value, timedelta):
-        micros = Fraction(value // TICK)
-    elif isinstance(value, str):
-        parts = _PART.findall(value)
-        if not parts or _PART.sub("", value.strip()) or any(unit not in _UNITS for _, unit in parts):
-            raise ValueError(
-                f'{name} is {quoted(value)}; write a number and ms, s, m, h, d or w, as in "15m".'
-            )
-        micros = sum((Fraction(amount) * _UNITS[unit] for amount, unit in parts), Fraction())
-    else:
+    if not isinstance(value, timedelta | str):
         raise TypeError(f'{name} is {quoted(value)}; give text such as "15m", or a timedelta.')
+    micros = value // TICK if isinstance(value, timedelta) else _micros_in(value)
+    if micros is None:
+        raise ValueError(f'{name} is {quoted(value)}; write a number and ms, s, m, h, d or w, as in "15m".')
     if micros.denominator != 1 or not 0 < micros <= LONGEST:
         raise ValueError(f"{name} is {quoted(value)}; give whole microseconds, above 0 and up to 100 years.")
     return int(micros)
+
+
+@lru_cache
+def _micros_in(text: str) -> Fraction | None:
+    parts = _PART.findall(text)
+    if not parts or _PART.sub("", text.strip()) or any(unit not in _UNITS for _, unit in parts):
+        return None
+    return sum((Fraction(amount) * _UNITS[unit] for amount, unit in parts), Fraction())
 
 
 def duration_text(micros: int) -> str:

@@ -8,16 +8,28 @@ _wanted = os.environ.get("STREAM_METRICS_BACKEND", "")
 if _wanted not in ("", "compiled", "numpy"):
     raise ValueError(f'STREAM_METRICS_BACKEND is {_wanted!r}; set it to "compiled" or "numpy", or unset it.')
 
-_MODULES = ("bins", "cells", "routes", "scans", "shortcuts")
+_MODULES = ("bins", "cells", "program", "routes", "scans", "shortcuts")
 NAME = _wanted or ("compiled" if all(find_spec(f"{__package__}.{name}") for name in _MODULES) else "numpy")
 
 if TYPE_CHECKING or NAME == "numpy":
     from .bins_twin import Bins, lower_edges
-    from .twin import Cells, Guard, Routes, Shortcuts, distinct_rows, partition, sum_by, tally
+    from .twin import (
+        Cells,
+        Guard,
+        Program,
+        Routes,
+        Shortcuts,
+        distinct_rows,
+        partition,
+        routed,
+        sum_by,
+        tally,
+    )
 else:
     from .bins import Bins, lower_edges
     from .cells import Cells, Guard
-    from .routes import Routes
+    from .program import Program
+    from .routes import Routes, routed
     from .scans import distinct_rows, partition, sum_by, tally
     from .shortcuts import Shortcuts
 
@@ -26,11 +38,13 @@ __all__ = [
     "Bins",
     "Cells",
     "Guard",
+    "Program",
     "Routes",
     "Shortcuts",
     "distinct_rows",
     "lower_edges",
     "partition",
+    "routed",
     "sum_by",
     "tally",
 ]

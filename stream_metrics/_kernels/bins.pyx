@@ -160,6 +160,26 @@ cdef inline bint add_terms(Sum* sums, Terms* terms, int i, bint positive, int64_
     )
 
 
+cdef void add_unweighted(Sum* sums, Terms* terms, const uint8_t* flags, Py_ssize_t size) noexcept:
+    """`add_terms` for a block, with the sums that every row adds to kept out of memory until the end."""
+    cdef u128 losses = 0, positive_losses = 0, squares = 0
+    cdef uint64_t outside = 0, loss, positive
+    cdef Py_ssize_t i
+    cdef Sum* cell
+    for i in range(size):
+        positive, loss, cell = flags[i] != 0, <int64_t>terms.loss[i], &sums[terms.cell[i]]
+        outside += terms.outside[i]
+        losses += loss
+        positive_losses += loss & -positive
+        squares += <uint64_t><int64_t>terms.square[i]
+        cell[positive].high += 1
+        cell[2].high += <uint64_t><int64_t>terms.chance[i]
+    sums[OUTSIDE].low += outside
+    sums[LOSS].high += losses - positive_losses
+    sums[LOSS + 1].high += positive_losses
+    sums[SQUARES].high += squares
+
+
 cdef bint add_sums(Sum* sums, double score, uint8_t positive, int64_t rows, u128 units) noexcept:
     cdef Terms terms
     find_terms(&terms, &score, &positive, 1)
@@ -283,13 +303,11 @@ cdef class Bins:
     def sum_limbs(self):
         return np.frombuffer((<char*>self.totals)[:SUMS * sizeof(Sum)], np.uint64) if self.level else None
 
-    def mean(self, size_t start, size_t stop):
+    def quick_mean(self, size_t start, size_t stop):
         cdef u128 total = 0
         self.keep_sums()
-        if not self.rows or self.totals[OUTSIDE].low or not start <= stop <= SUMS:
+        if not self.rows or self.totals[OUTSIDE].low or self.surplus or not start <= stop <= SUMS:
             return None
-        if self.surplus:
-            return sum(self.first_sums(stop)[start:]) / (self.units << 57)
         for i in range(start, stop):
             total += self.totals[i].high
         return quotient(total, self.rows) / SCALE
@@ -303,6 +321,9 @@ cdef class Bins:
             return None
         self.order.unread = 0
         return self.order.halves, self.order.sizes[0] * self.order.sizes[1]
+
+    def clear(self):
+        self.free()
 
     def edge(self, double score):
         return lower_edge(score, self.level)
@@ -355,12 +376,9 @@ cdef class Bins:
             if sums:
                 find_terms(&terms, &scores[start], flags, size)
             if weights is None:
-                for i in range(size):
-                    self.live_bin(edges[i]).rows[flags[i] != 0] += 1
-                self.rows += size
-                self.total += join_limbs(0, size)
-                for i in range(size if sums else 0):
-                    add_terms(sums, &terms, i, flags[i] != 0, 1, join_limbs(0, 1))
+                self.count(edges, flags, size)
+                if sums:
+                    add_unweighted(sums, &terms, flags, size)
             else:
                 for i in range(size):
                     self.bump(edges[i], flags[i] != 0, 1, to_units(weights[start + i]))
@@ -522,6 +540,22 @@ cdef class Bins:
         if not is_live(bin):
             self.live += 1
         return bin
+
+    cdef void count(self, const double* edges, const uint8_t* flags, Py_ssize_t size) noexcept:
+        """Add unweighted rows, in room already reserved. Most find a bin with rows at the first look."""
+        cdef Bin* bins = self.bins
+        cdef const uint32_t* index = self.index
+        cdef int level = self.level, shift = self.shift
+        cdef bint has_emptied = self.live != self.used
+        cdef Py_ssize_t i, place
+        for i in range(size):
+            place = index[home(edges[i], level, shift)]
+            if place and to_bits(bins[place - 1].edge) == to_bits(edges[i]) and not has_emptied:
+                bins[place - 1].rows[flags[i] != 0] += 1
+            else:
+                self.live_bin(edges[i]).rows[flags[i] != 0] += 1
+        self.rows += size
+        self.total += join_limbs(0, size)
 
     cdef inline int bump(self, double edge, bint positive, int64_t rows, u128 units) except -1:
         cdef Bin* bin = self.live_bin(edge)

@@ -69,7 +69,7 @@ class Bins:
 
     def __init__(self, most: int) -> None:
         self.most = most
-        self._clear()
+        self.clear()
 
     def __len__(self) -> int:
         return len(self._bins)
@@ -82,10 +82,9 @@ class Bins:
         """Above level 0, each sum as three limbs, the lowest first."""
         return sums_to_limbs(self._sums) if self.level else None
 
-    def mean(self, start: int, stop: int) -> float | None:
-        """The mean of these sums' terms together; None without rows, or if some are no probabilities."""
-        sums = self.first_sums(stop)
-        return sum(sums[start:]) / (self.units * SCALE) if self.rows and not sums[OUTSIDE] else None
+    def quick_mean(self, start: int, stop: int) -> float | None:
+        """Compiled, the mean of these sums' terms over unweighted probabilities; None leaves it to the caller."""
+        return None
 
     def follow_order(self, edges: Floats, rows: NDArray[np.int64], halves: int) -> None:
         """Compiled bins go on from these sorted bins to keep `ordered_pairs` up to date, row by row."""
@@ -111,7 +110,7 @@ class Bins:
         self._bump(self.edge(score), positive, sign, sign * to_units(weight))
         if self._sums:
             self._sums = self._summed(*_one_row(score, positive, sign, sign * to_units(weight)))
-        self._fit() if self.rows else self._clear()
+        self._fit() if self.rows else self.clear()
 
     def add_rows(self, scores: Floats, positive: NDArray[np.uint8], weights: Floats | None) -> None:
         # In blocks, so that the level is near its last before most rows come.
@@ -146,7 +145,7 @@ class Bins:
         self.level, self.rows, self.units = level, int(rows.sum()), int(units.sum())
         self._sums = [] if sums is None else _joined(sums.reshape(SUMS, 3)).tolist()
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         self.level = self.rows = self.units = 0
         self._bins, self._sums = {}, []
 
@@ -178,7 +177,7 @@ class Bins:
     def _coarsen(self, level: int) -> None:
         self._keep_sums()
         cells, sums = self._cells(), self._sums
-        self._clear()
+        self.clear()
         self.level, self._sums = level, sums
         self._add_cells(*cells)
 

@@ -37,6 +37,7 @@ cdef class Cells:
     cdef readonly int64_t rows
     cdef u128 total, agreed
     cdef uint64_t losses  # How often a key has lost its last cell on a side, and so maybe its code.
+    cdef uint64_t changes  # How often a key has come or gone.
     cdef public object positive
 
     cdef int32_t issue(self, key) except -1

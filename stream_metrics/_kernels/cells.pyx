@@ -277,6 +277,7 @@ cdef class Cells:
             code = self.issued
             self.issued += 1
         self.codes[key], self.keys[code], self.positive = code, key, None
+        self.changes += 1
         if type(key) is int and 0 <= key < SMALL:
             self.small_codes[<int>key] = code + 1
         return code
@@ -291,6 +292,7 @@ cdef class Cells:
         memset(line, 0, sizeof(Line))
         self.spare_codes.append(self.codes.pop(key))
         self.keys[code] = self.positive = None
+        self.changes += 1
         if type(key) is int and 0 <= key < SMALL:
             self.small_codes[<int>key] = 0
         return 0

@@ -13,6 +13,7 @@ from .cells cimport Cells, Guard, Latch
 from .fixed cimport to_units
 
 import time
+from functools import wraps
 
 import numpy as np
 
@@ -103,7 +104,7 @@ cdef class Routes:
             self.known.clear()
         self.known[key] = route
 
-    def count(self, y_true, y_pred, score, w, at, by):
+    cpdef bint count(self, y_true, y_pred, score, w, at, by) except -1:
         cdef int64_t micros = 0, now
         cdef Py_ssize_t i
         cdef Cells cells
@@ -146,3 +147,15 @@ cdef class Routes:
             cells = <Cells>route.tables[i]
             cells.bump(route.firsts[i], route.rests[i], 1, to_units(w if route.weighed[i] else 1.0))
         return True
+
+
+def routed(general):
+    absent = general.__defaults__[0]
+
+    @wraps(general)
+    def update(self, y_true=absent, y_pred=absent, w=1.0, *, score=absent, at=None, by=absent):
+        cdef Routes routes = self._routes
+        if routes is None or not routes.count(y_true, y_pred, score, w, at, by):
+            general(self, y_true, y_pred, w, score=score, at=at, by=by)
+
+    return update

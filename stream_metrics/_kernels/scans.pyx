@@ -7,16 +7,11 @@ The columns may be the caller's own, which another thread can refill, so a value
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from .fixed cimport to_bits, to_units, u128
 
 import numpy as np
-
-cdef extern from *:
-    """
-    #undef CYTHON_INLINE
-    #define CYTHON_INLINE inline __attribute__((always_inline))
-    """
 
 ctypedef fused code_t:
     uint8_t
@@ -30,6 +25,7 @@ ctypedef struct Weighed:
 
 cdef enum:
     BLOCK = 512
+    SHORT_CUT_BITS = 14
 
 
 cdef inline code_t read_once(const code_t* code) noexcept nogil:
@@ -167,91 +163,145 @@ cdef tuple filled_cells(uint8_t[:, ::1] narrow, uint64_t[:, :, ::1] wide):
     return *columns[:, :filled], weight[:filled] if weighted else None
 
 
-def distinct_rows(list columns):
-    cdef Py_ssize_t width = len(columns), size = len(columns[0]), row = 0, found = 0, known, c
+ctypedef struct Column:
+    Py_buffer view
+    int64_t values[BLOCK]  # A copy of the block that is being numbered.
+    int64_t low
+    int bits  # The values that the short cut covers are from `low` to below ``low + 2**bits``.
+
+
+def distinct_rows(list arrays):
+    cdef Py_ssize_t width = len(arrays), size = len(arrays[0]), row = 0, found = 0, known, c
     cdef int bits = 10 if size > 200 else 6
     cdef int32_t[::1] slots  # An open hash table of codes plus one.
     cdef int64_t[:, ::1] seen
-    codes, distinct = np.empty(size, np.int32), np.empty((0, width), np.int64)
+    codes, distinct = np.empty(size, np.int32), None
     cdef int32_t[::1] out = codes
-    cdef Py_buffer* views = <Py_buffer*>PyMem_Calloc(width, sizeof(Py_buffer) + BLOCK * sizeof(int64_t))
-    if views == NULL:
+    cdef Column* columns = <Column*>PyMem_Calloc(width, sizeof(Column))
+    if columns == NULL:
         raise MemoryError
     try:
         for c in range(width):
-            PyObject_GetBuffer(columns[c], &views[c], PyBUF_STRIDES)
-            if views[c].ndim != 1 or views[c].shape[0] != size:
+            PyObject_GetBuffer(arrays[c], &columns[c].view, PyBUF_STRIDES)
+            if columns[c].view.ndim != 1 or columns[c].view.shape[0] != size:
                 raise ValueError("The columns differ in length.")
-        while row < size:
+        while row < size or distinct is None:
             slots, smaller = np.zeros(1 << bits, np.int32), distinct
             seen = distinct = np.empty((1 << bits - 2, width), np.int64)
             if found:
-                distinct[:found] = smaller
+                distinct[:found] = smaller[:found]
             with nogil:
                 for known in range(found):
-                    find_slot(&slots[0], &seen[0, 0], &seen[known, 0], width, bits)[0] = known + 1
-                # With the width a constant, the loops over it unroll.
-                if width == 1:
-                    row = number_rows(views, 1, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
-                elif width == 2:
-                    row = number_rows(views, 2, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
-                elif width == 3:
-                    row = number_rows(views, 3, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
-                else:
-                    row = number_rows(views, width, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
+                    find_slot(&slots[0], &seen[0, 0], known, width, bits)[0] = known + 1
+                row = number_rows(columns, width, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
             bits += 4 if bits == 10 else 2
     finally:
         for c in range(width):
-            PyBuffer_Release(&views[c])
-        PyMem_Free(views)
+            PyBuffer_Release(&columns[c].view)
+        PyMem_Free(columns)
     return codes, distinct[:found]
 
 
-cdef inline Py_ssize_t number_rows(
-    Py_buffer* views, Py_ssize_t width, Py_ssize_t row, int32_t* codes, int32_t* slots, int64_t* seen,
+cdef Py_ssize_t number_rows(
+    Column* columns, Py_ssize_t width, Py_ssize_t row, int32_t* codes, int32_t* slots, int64_t* seen,
     Py_ssize_t* found, int bits,
 ) noexcept nogil:
-    """Stop at the end, or at the first new row for which `seen` has no room."""
-    cdef int64_t* block = <int64_t*>&views[width]
-    cdef Py_ssize_t size, c, i, stride
+    """Stop at the end, or once `seen` is full. Most keys are small numbers, which find their code by a short cut."""
+    cdef int32_t short_cut[1 << SHORT_CUT_BITS]
+    cdef uint64_t places[BLOCK]
+    cdef Py_ssize_t size, c, i
     cdef int32_t* slot
-    cdef char* start
-    while row < views[0].shape[0]:
-        size = min(BLOCK, views[0].shape[0] - row)
+    cdef int32_t code
+    cdef bint is_covered = False
+    while row < columns[0].view.shape[0]:
+        size = min(BLOCK, columns[0].view.shape[0] - row)
         for c in range(width):
-            stride = views[c].strides[0]
-            start = <char*>views[c].buf + row * stride
-            if views[c].itemsize == 8:
-                for i in range(size):
-                    block[i * width + c] = (<int64_t*>(start + i * stride))[0]
-            elif views[c].itemsize == 4:
-                for i in range(size):
-                    block[i * width + c] = (<int32_t*>(start + i * stride))[0]
-            else:
-                for i in range(size):
-                    block[i * width + c] = start[i * stride] != 0
+            copy_block(&columns[c], row, size)
+        if not (is_covered and find_places(places, columns, width, size)):
+            is_covered = cover(columns, width, size, is_covered, short_cut) or (
+                is_covered and cover(columns, width, size, False, short_cut)
+            )
+            if is_covered:
+                find_places(places, columns, width, size)
         for i in range(size):
-            slot = find_slot(slots, seen, &block[i * width], width, bits)
-            if not slot[0]:
+            code = short_cut[places[i]] if is_covered else 0
+            if not code:
                 if found[0] == 1 << bits - 2:
                     return row + i
                 for c in range(width):
-                    seen[found[0] * width + c] = block[i * width + c]
-                found[0] += 1
-                slot[0] = found[0]
-            codes[row + i] = slot[0] - 1
+                    seen[found[0] * width + c] = columns[c].values[i]
+                slot = find_slot(slots, seen, found[0], width, bits)
+                if not slot[0]:
+                    found[0] += 1
+                    slot[0] = found[0]
+                code = slot[0]
+                if is_covered:
+                    short_cut[places[i]] = code
+            codes[row + i] = code - 1
         row += size
     return row
 
 
+cdef inline void copy_block(Column* column, Py_ssize_t row, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i, stride = column.view.strides[0]
+    cdef char* start = <char*>column.view.buf + row * stride
+    if column.view.itemsize == stride == 8:
+        memcpy(column.values, start, 8 * size)
+    elif column.view.itemsize == 8:
+        for i in range(size):
+            column.values[i] = (<int64_t*>(start + i * stride))[0]
+    elif column.view.itemsize == 4:
+        for i in range(size):
+            column.values[i] = (<int32_t*>(start + i * stride))[0]
+    else:
+        for i in range(size):
+            column.values[i] = start[i * stride] != 0
+
+
+cdef inline bint find_places(uint64_t* places, Column* columns, Py_ssize_t width, Py_ssize_t size) noexcept nogil:
+    """Each row's place in the short cut; False if that does not cover them all."""
+    cdef uint64_t beyond = 0, offset, low
+    cdef Py_ssize_t c, i
+    cdef int bits
+    memset(places, 0, 8 * size)
+    for c in range(width):
+        low, bits = columns[c].low, columns[c].bits
+        for i in range(size):
+            offset = <uint64_t>columns[c].values[i] - low
+            beyond |= offset >> bits
+            places[i] = places[i] << bits | offset
+    return not beyond
+
+
+cdef bint cover(Column* columns, Py_ssize_t width, Py_ssize_t size, bint widen, int32_t* short_cut) noexcept nogil:
+    """Lay an empty short cut over this block, and with `widen` over what it covered before, if one can."""
+    cdef int64_t low, high
+    cdef Py_ssize_t c, i, bits = 0
+    for c in range(width):
+        low = columns[c].low if widen else columns[c].values[0]
+        high = <int64_t>(<uint64_t>low + (1ULL << columns[c].bits) - 1) if widen else low
+        for i in range(size):
+            low, high = min(low, columns[c].values[i]), max(high, columns[c].values[i])
+        columns[c].low, columns[c].bits = low, 0
+        while bits <= SHORT_CUT_BITS and (<uint64_t>high - <uint64_t>low) >> columns[c].bits:
+            columns[c].bits += 1
+            bits += 1
+        if bits > SHORT_CUT_BITS:
+            return False
+    memset(short_cut, 0, sizeof(int32_t) << bits)
+    return True
+
+
 cdef inline int32_t* find_slot(
-    int32_t* slots, const int64_t* seen, const int64_t* values, Py_ssize_t width, int bits
+    int32_t* slots, const int64_t* seen, Py_ssize_t place, Py_ssize_t width, int bits
 ) noexcept nogil:
+    """The slot with the code of the values at this place in `seen`, or the unused one where it would go."""
+    cdef const int64_t* values = &seen[place * width]
     cdef uint64_t slot = 0, differs
     cdef Py_ssize_t c
     for c in range(width):
-        slot = slot * 1021 + (<uint64_t>values[c] ^ <uint64_t>values[c] >> 32)
-    slot = slot * 0x9E3779B97F4A7C15ULL >> (64 - bits)
+        slot = (slot ^ slot >> 29 ^ <uint64_t>values[c] ^ <uint64_t>values[c] >> 32) * 0x9E3779B97F4A7C15ULL
+    slot >>= 64 - bits
     while slots[slot]:
         differs = 0
         for c in range(width):

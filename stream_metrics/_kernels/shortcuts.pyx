@@ -1,19 +1,24 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False, auto_pickle=False
 """The commonest calls on a confusion matrix, served without a Python frame.
 
 A shortcut handles only what needs no rule: labels that the matrix already holds, ordinary weights, defined
 values. Anything else goes to the general path, which gives the same result. Each runs whole under the GIL.
 """
 
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from .cells cimport SMALL, Cells, Line
 from .fixed cimport join_limbs, to_double, to_units, u128
+from .program cimport DECLINED, DEFINED, UNDEFINED, Program
+
+from array import array
 
 import numpy as np
 
@@ -25,6 +30,7 @@ ctypedef struct Event:
     int32_t true, pred
     u128 units
 
+cdef Line UNSEEN
 cdef object ndarray = np.ndarray, int64 = np.dtype(np.int64), boolean = np.dtype(bool)
 cdef frozenset NUMPY_LABELS = frozenset(np.dtype(code).type for code in "?bhilqBHILQU")
 
@@ -97,26 +103,35 @@ cdef Py_ssize_t codes_of(Cells cells, column, int32_t* codes) except -1:
         PyBuffer_Release(&view)
 
 
-cdef inline double ratio(const uint8_t* terms, u128 tp, u128 actual, u128 predicted, u128 total) noexcept:
-    """The value of a formula given by `Metric.terms`, or -1 where it is undefined."""
+cdef inline int per_class(quick, u128 tp, u128 actual, u128 predicted, u128 total, double* value) noexcept:
+    """A formula given by its `Metric.terms`, or as a Program."""
+    if type(quick) is not bytes:
+        return (<Program>quick).run(value) if (<Program>quick).give(0, tp, actual, predicted, total) else DECLINED
+    cdef const uint8_t* terms = <const uint8_t*>PyBytes_AS_STRING(quick)
     cdef u128 fp = predicted - tp, fn = actual - tp, tn = total - actual - fp
     cdef u128 below = terms[4] * tp + terms[5] * fp + terms[6] * fn + terms[7] * tn
     if below == 0:
-        return -1
-    return to_double(terms[0] * tp + terms[1] * fp + terms[2] * fn + terms[3] * tn) / to_double(below)
+        return UNDEFINED
+    value[0] = to_double(terms[0] * tp + terms[1] * fp + terms[2] * fn + terms[3] * tn) / to_double(below)
+    return DEFINED
 
 
-cdef object mean_ratio(Cells cells, const uint8_t* terms, bint by_support, Py_ssize_t classes):
+cdef object class_mean(Cells cells, quick, bint by_support, Py_ssize_t classes):
     """The sum is exact, as math.fsum's is, because every addend is a whole number of 2**-96."""
     cdef u128 total = 0
-    cdef double value
+    cdef double value = 0
+    cdef int found
     cdef Line* totals
     if by_support and cells.total >> 94:
         return None
     for totals in cells.lines[:cells.issued]:
         if totals.actual == 0 and totals.predicted == 0:
             continue
-        value = ratio(terms, totals.agreed, totals.actual, totals.predicted, cells.total)
+        found = per_class(quick, totals.agreed, totals.actual, totals.predicted, cells.total, &value)
+        if found == UNDEFINED:
+            continue
+        if found == DECLINED or not 0 <= value <= 1:
+            return None
         if by_support:
             value *= to_double(totals.actual) * 2.0**-64
         if value > 0:
@@ -126,10 +141,20 @@ cdef object mean_ratio(Cells cells, const uint8_t* terms, bint by_support, Py_ss
     return to_double(total) * 2.0**-96 / (to_double(cells.total) * 2.0**-64 if by_support else classes)
 
 
+@cython.final
+cdef class Bound:
+    """A Program for a whole matrix, and the codes of its classes in order while the matrix keeps its keys."""
+
+    cdef Program program
+    cdef int32_t[::1] codes
+    cdef uint64_t changes
+
+
 cdef class Shortcuts:
     cdef public Cells _cells
     cdef public Py_ssize_t _declared_classes
     cdef public bint _is_plain
+    cdef public dict _bound
 
     cdef inline bint takes_truth(self, int32_t code) noexcept:
         return self._is_plain or self._cells.lines[code].as_first
@@ -172,24 +197,47 @@ cdef class Shortcuts:
                     return
         self._update_many(y_true, y_pred, w)
 
-    def _quick(self, bytes terms, average):
+    def _bind(self, name, Program program not None, labels):
+        cdef Bound bound = Bound()
+        if program.classes == len(labels):
+            bound.program, bound.changes = program, self._cells.changes
+            bound.codes = array("i", [self._cells.codes.get(label, UNKNOWN) for label in labels])
+            self._bound[name] = bound
+
+    def _quick(self, quick, average):
         cdef Cells cells = self._cells
-        cdef double value = -1
+        cdef double value = 0
         cdef int32_t code
+        cdef int found = DECLINED
         cdef Py_ssize_t classes
-        if terms is None or type(average) is not str or not is_open(cells) or cells.total == 0:
+        if not is_open(cells) or cells.total == 0:
             return None
+        if type(quick) is str:
+            return self.whole(cells, self._bound.get(quick))
+        if type(average) is not str or not (type(quick) is bytes or type(quick) is Program):
+            return None
+        classes = len(cells.codes)
         if average == "default" or average == "binary":
             code = code_of(cells, cells.positive)
             if code != UNKNOWN:
                 totals = &cells.lines[code]
-                value = ratio(terms, totals.agreed, totals.actual, totals.predicted, cells.total)
-            return None if value < 0 else value
-        classes = len(cells.codes)
-        if self._declared_classes > classes:
+                found = per_class(quick, totals.agreed, totals.actual, totals.predicted, cells.total, &value)
+        elif self._declared_classes > classes:
             return None
-        if average == "micro" and cells.total >> 100 == 0 and classes < 1 << 24:
-            value = ratio(terms, cells.agreed, cells.total, cells.total, cells.total * <u128>classes)
+        elif average == "micro" and cells.total >> 100 == 0 and classes < 1 << 24:
+            found = per_class(quick, cells.agreed, cells.total, cells.total, cells.total * <u128>classes, &value)
         elif average == "macro" or average == "weighted":
-            return mean_ratio(cells, terms, average == "weighted", classes)
-        return None if value < 0 else value
+            return class_mean(cells, quick, average == "weighted", classes)
+        return value if found == DEFINED else None
+
+    cdef whole(self, Cells cells, Bound bound):
+        cdef double value = 0
+        cdef Py_ssize_t place
+        cdef Line* totals
+        if bound is None or bound.changes != cells.changes:
+            return None
+        for place in range(bound.program.classes):
+            totals = &UNSEEN if bound.codes[place] == UNKNOWN else &cells.lines[bound.codes[place]]
+            if not bound.program.give(place, totals.agreed, totals.actual, totals.predicted, cells.total):
+                return None
+        return value if bound.program.run(&value) == DEFINED else None

@@ -7,16 +7,18 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from threading import RLock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._formulas.metric import Counts
+from .._formulas.trace import Trace
 from .fixed_point import ONE, Floats, to_limbs, to_pieces, weights_to_limbs
 from .table import Codes, Limbs, Table
 
 Wholes = NDArray[np.int64]
+F = TypeVar("F", bound=Callable[..., None])
 
 
 class _Latch:
@@ -127,12 +129,27 @@ class Cells:
         )
 
 
+class Program:
+    """Compiled, this runs the steps of a traced formula. The twin runs the formula itself."""
+
+    def __init__(self, trace: Trace, squared: bool) -> None: ...
+
+
 class Shortcuts:
     """Compiled, this base class serves a matrix's commonest calls itself. The twin takes the general path."""
 
     _cells: Cells
     _declared_classes: int
     _is_plain: bool  # False where a label that is held as a prediction may not count as a truth.
+
+    _bound: dict[str, Any]
+
+    def _bind(self, name: str, program: "Program", labels: list[Any]) -> None:
+        """From now on `_quick(name, None)` runs this on these classes, until a label comes or goes."""
+
+    def _quick(self, quick: "bytes | Program | str | None", average: str | None) -> float | None:
+        """A metric's value by its terms, its Program or its bound name; None leaves it to the general path."""
+        return None
 
     if TYPE_CHECKING:
 
@@ -182,6 +199,11 @@ class Routes:
         return False
 
     def clear(self) -> None: ...
+
+
+def routed(update: F) -> F:
+    """Compiled, this gives an `update` that tries the accumulator's routes first, without a Python frame."""
+    return update
 
 
 def tally(

@@ -16,7 +16,7 @@ from .._inputs.labels import Label
 from .._inputs.readers import ABSENT
 from .._inputs.times import LONGEST, as_time, now, read_times
 from .._inputs.weights import as_weight, check_weights
-from .._kernels.backend import Routes
+from .._kernels.backend import Routes, routed
 from .commit import Steps, commit
 from .mergeable import Checks, Mergeable
 
@@ -49,6 +49,7 @@ class Accumulator(Mergeable):
     def skipped(self) -> int:
         """The rows left out for a missing or an ignored label."""
 
+    @routed
     def update(
         self,
         y_true: Any = ABSENT,
@@ -60,8 +61,7 @@ class Accumulator(Mergeable):
         by: Any = ABSENT,
     ) -> None:
         """Count one prediction, with weight `w`. Wrappers need its time `at` (by default now) or key `by`."""
-        if not self._routes.count(y_true, y_pred, score, w, at, by):
-            self._change(y_true, y_pred, w, 1, score, at, by)
+        self._change(y_true, y_pred, w, 1, score, at, by)
 
     def revert(
         self,
@@ -91,6 +91,7 @@ class Accumulator(Mergeable):
         `at` and `by` hold a value for each row, or one for them all. With several slice names, `by` is a
         data frame, a dict of columns or a list of tuples.
         """
+        y_pred, score = (ABSENT if column is None else column for column in (y_pred, score))
         self._add_batch(self._batch(self._named(y_true, y_pred, score), w, at, by))
 
     @property

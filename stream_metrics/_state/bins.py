@@ -1,5 +1,6 @@
-"""A histogram's bins in order, and in a state file."""
+"""A histogram's bins in order, in a state file, and packed."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._kernels.backend import Bins, lower_edges
 from .._kernels.bins_twin import CELLS, GRID, LAST_LEVEL, LOSS, OUTSIDE, SQUARES, SUMS, sums_to_limbs
 from .._kernels.fixed_point import LIMIT, ONE, Floats, from_limbs, sum_limbs
 from .._kernels.table import Limbs
+from .packing import Packer, Unpacker
 from .saved import State, limbs_to_text, text_to_limbs, whole, wholes
 
 _SIDES = ("negative", "positive")
@@ -73,6 +75,32 @@ def restore_bins(bins: Bins, state: State) -> None:
         agree = [sum(sums[CELLS + side :: 3]) for side in (0, 1)] == weights
         if not agree or sums[OUTSIDE] > bins.rows or max(sums) > LIMIT * bins.units:
             raise ValueError("its sums do not agree with its bins")
+
+
+def pack_bins(histograms: Sequence[Bins], packer: Packer) -> State:
+    """The edges of them all as one array, and their rows as another."""
+    narrow = np.min_scalar_type(max(bins.rows for bins in histograms))
+    edges, rows, more = [], [], {}
+    for place, bins in enumerate(histograms):
+        own_edges, own_rows, weight = bins.table()
+        edges.append(own_edges)
+        rows.append(own_rows.astype(narrow))
+        if bins.level or weight is not None:
+            more[str(place)] = [bins.level, packer.put(weight), packer.put(bins.sum_limbs())]
+    return {
+        "sizes": list(map(len, edges)),
+        "edges": packer.put(*edges),
+        "rows": packer.put(*rows),
+        "more": more,
+    }
+
+
+def unpack_bins(histograms: Iterable[Bins], packed: State, unpacker: Unpacker) -> None:
+    edges, rows, end = unpacker.get(packed["edges"], float), unpacker.get(packed["rows"]), 0
+    for place, (bins, size) in enumerate(zip(histograms, packed["sizes"], strict=True)):
+        own, (level, *more) = slice(end, end := end + size), packed["more"].get(str(place), (0, None, None))
+        weight, sums = (unpacker.get(pointer, np.uint64) for pointer in more)
+        bins.load(level, edges[own], rows[own].astype(np.int64), weight, sums)
 
 
 def _in_order(bins: Bins) -> tuple[Floats, NDArray[np.int64], Limbs | None]:

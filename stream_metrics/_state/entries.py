@@ -84,9 +84,10 @@ def _table(entry: Count, batch: Batch, weighed: bool) -> Table:
     paths, weights, repeats = batch.paths, batch.w if weighed else None, batch.repeats
     if entry.rows is not None:
         paths, weights, repeats = (None if c is None else c[entry.rows] for c in (paths, weights, repeats))  # type: ignore[assignment]
-    keys = entry.labels if paths is None else (paths, *entry.labels)
-    size = len(batch) if entry.rows is None else len(entry.rows)
-    return tabulated(keys or [Coded(np.zeros(size, bool), [()])], weights, repeats)
+    if paths is None and not entry.labels:
+        size = len(batch) if entry.rows is None else len(entry.rows)
+        return tabulated([Coded(np.zeros(size, bool), [()])], weights, repeats)
+    return tabulated(entry.labels, weights, repeats, paths)
 
 
 def _runs(batch: Batch, labels: Coded | None) -> _Runs:

@@ -36,6 +36,7 @@ class Leaf(Admitting, Accumulator):
     _metric_names: tuple[str, ...]
     # What reports, plots and the exporter show of it: by default, the metrics that need no argument.
     _readings: type[Readings] = Readings
+    _positive: Label = 1  # the class that a high score speaks for
     # Whether `_entries` hands a score on as it came, so that rows with the same labels go the same way.
     _passes_scores_on = False
     # Where a row is counted that has no label, and one that has no weight.
@@ -243,12 +244,12 @@ class Leaf(Admitting, Accumulator):
             routes.learn(*given, cells, bins, positive, None, None)
 
     def _add_row(self, row: Row, capped: bool = True) -> None:
-        given = [row.values.get(name, ABSENT) for name in ("y_true", "y_pred", "score")]
-        if not self._routes.count(*given, row.w, None, ABSENT):
+        y_true, y_pred, score = (row.values.get(name, ABSENT) for name in ("y_true", "y_pred", "score"))
+        if not self._routes.count(y_true, y_pred, score, row.w, None, ABSENT):
             with self._lock:
                 commit(self._plan_row(row, 1, "all"))
                 if self._is_routable:
-                    self._learn(row, (given[0], given[1], given[2], None, ABSENT))
+                    self._learn(row, (y_true, y_pred, score, None, ABSENT))
 
     def _settings(self) -> State:
         ignored = sorted(self._ignored, key=lambda label: (isinstance(label, str), label))
@@ -283,7 +284,7 @@ class Leaf(Admitting, Accumulator):
             return self._store.pack(packer)
 
     def _unpack(self, packed: Any, unpacker: Unpacker) -> None:
-        self._store.unpack(packed, unpacker)
+        commit(self._store.plan(self._store.unpacked(packed, unpacker)))
 
 
 def _missing_error(name: str) -> ValueError:

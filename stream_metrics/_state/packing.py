@@ -16,13 +16,14 @@ class Packer:
         self._chunks: list[Any] = []
         self._size = 0
 
-    def put(self, array: NDArray[Any] | None) -> Pointer:
+    def put(self, array: NDArray[Any] | None, *more: NDArray[Any]) -> Pointer:
+        """One array, or several like it as one."""
         if array is None:
             return None
-        pointer = [array.dtype.str, self._size, *array.shape]
-        padding = -array.nbytes % 8
-        self._chunks += np.ascontiguousarray(array), bytes(padding)
-        self._size += array.nbytes + padding
+        pointer = [array.dtype.str, self._size, len(array) + sum(map(len, more)), *array.shape[1:]]
+        size = array.itemsize * math.prod(pointer[2:])
+        self._chunks += *map(np.ascontiguousarray, (array, *more)), bytes(-size % 8)
+        self._size += size + -size % 8
         return pointer
 
     def put_narrowly(self, wholes: NDArray[Any]) -> Pointer:
@@ -41,9 +42,9 @@ class Unpacker:
         if len(data) != self._start + size:
             raise ValueError("it is cut short")
 
-    def get(self, pointer: Pointer, kind: DTypeLike) -> Any:
+    def get(self, pointer: Pointer, kind: DTypeLike | None = None) -> Any:
         if pointer is None:
             return None
         stored, offset, *shape = pointer
         array = np.frombuffer(self._data, stored, math.prod(shape), self._start + offset)
-        return array.astype(kind, copy=False).reshape(shape)
+        return array.astype(kind or stored, copy=False).reshape(shape)

@@ -14,6 +14,7 @@ from .._kernels.backend import Bins, Cells, Guard
 from .._kernels.coded import Coded
 from .._kernels.fixed_point import ONE, to_units
 from .._kernels.table import Table
+from .bins import pack_bins, unpack_bins
 from .commit import Steps, removal
 from .entries import Count, Delta, Entry, Name, Path
 from .packing import Packer, Unpacker
@@ -163,7 +164,11 @@ class Store:
     def plan_drop(self, paths: Collection[Path] | None = None) -> Steps:
         """Take away the counts under these paths, or all."""
         steps: Steps = [partial(cells.drop, paths) for cells in self.tables.values()]
-        return [*steps, self.histograms.clear if paths is None else removal(self.histograms, paths)]
+        if self.grouped:
+            return [*steps, removal(self.histograms, self.histograms if paths is None else paths)]
+        return steps + [
+            bins.clear for bins in self.histograms.get((), {}).values()
+        ]  # Their owner holds them.
 
     def taken(self, other: "Store", moves: Moves | None = None) -> Delta:
         """The counts of `other`, or those that `moves` names, as this store would hold them."""
@@ -186,36 +191,32 @@ class Store:
         return delta
 
     def pack(self, packer: Packer) -> State:
-        put, narrowly = packer.put, packer.put_narrowly
-        tables, histograms = {}, []
+        put, narrowly, tables = packer.put, packer.put_narrowly, {}
         for name, cells in self.tables.items():
             if cells.rows:
                 t = cells.table()
-                tables[name] = [
-                    t.firsts,
-                    t.rests,
-                    narrowly(t.first),
-                    narrowly(t.rest),
-                    narrowly(t.rows),
-                    put(t.weight),
-                ]
-        for path, named in self.histograms.items():
-            for key, bins in named.items():
-                if bins.rows:
-                    edges, rows, weight = bins.table()
-                    arrays = put(edges), narrowly(rows), put(weight), put(bins.sum_limbs())
-                    histograms.append([path, key, bins.level, *arrays])
-        return {"tables": tables, "histograms": histograms}
+                arrays = narrowly(t.first), narrowly(t.rest), narrowly(t.rows), put(t.weight)
+                tables[name] = [_turned(t.firsts), _turned(t.rests), *arrays]
+        held = [
+            (path, name, b) for path, named in self.histograms.items() for name, b in named.items() if b.rows
+        ]
+        if not held:
+            return {"tables": tables}
+        paths, names, histograms = zip(*held, strict=True)
+        return {"tables": tables, "paths": paths, "names": names, "bins": pack_bins(histograms, packer)}
 
-    def unpack(self, packed: State, unpacker: Unpacker) -> None:
-        """Fill an empty store from `pack`."""
-        get = unpacker.get
+    def unpacked(self, packed: State, unpacker: Unpacker) -> Delta:
+        """The counts that `pack` gave, ready to be added to a store like this one."""
+        get, delta = unpacker.get, Delta()
         for name, (firsts, rests, first, rest, rows, weight) in packed["tables"].items():
-            keys = _keys(firsts), get(first, np.int32), _keys(rests), get(rest, np.int32)
-            self.tables[name].add_table(Table(*keys, get(rows, np.int64), get(weight, np.uint64)))
-        for path, name, level, edges, rows, weight, sums in packed["histograms"]:
-            arrays = get(edges, float), get(rows, np.int64), get(weight, np.uint64), get(sums, np.uint64)
-            self.bins(tuple(name), tuple(path)).load(level, *arrays)
+            keys = _turned_back(firsts), get(first, np.int32), _turned_back(rests), get(rest, np.int32)
+            delta.tables[name] = Table(*keys, get(rows, np.int64), get(weight, np.uint64))
+        if "bins" in packed:
+            histograms = [Bins(self.layout.histograms[name[0]]) for name in packed["names"]]
+            unpack_bins(histograms, packed["bins"], unpacker)
+            paths, names = map(tuple, packed["paths"]), map(tuple, packed["names"])
+            delta.histograms = list(zip(paths, names, histograms, strict=True))
+        return delta
 
     def _check_room(self, rows: int, units: int) -> None:
         for name in self.layout.rows:
@@ -228,5 +229,10 @@ def can_lose(rows: int, units: int, lost_units: int) -> bool:
     return units == lost_units if rows == 1 else units > lost_units
 
 
-def _keys(saved: list[Any]) -> list[Any]:
-    return list(map(tuple, saved)) if isinstance(saved[0], list) else saved
+def _turned(keys: list[Any]) -> Any:
+    """Tuples as columns, which JSON writes and reads several times as fast."""
+    return {"columns": list(zip(*keys, strict=True))} if isinstance(keys[0], tuple) else keys
+
+
+def _turned_back(saved: Any) -> list[Any]:
+    return list(zip(*saved["columns"], strict=True)) or [()] if isinstance(saved, dict) else list(saved)

@@ -9,6 +9,7 @@ Each is a subclass of River's own, and adds `merge`, `update_many` and `accumula
 F1: 66.67%
 """
 
+from dataclasses import replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,8 @@ from river.metrics import base, multioutput
 
 from .._counters.class_metrics import fbeta_metric
 from .._errors import quoted
-from .._formulas.metric import Counts
+from .._formulas.metric import Counts, Metric
+from .._formulas.overall import mcc
 from .._inputs.weights import as_size, as_weight
 from .._kernels.fixed_point import from_units
 from ._adapter import defined
@@ -139,6 +141,11 @@ class Accuracy(MultiClass, theirs.Accuracy, reads="micro_recall"):
     """The share of all rows that were predicted rightly."""
 
 
+_MCC_AGAINST_REST = replace(
+    mcc, per_class=True, formula=lambda *counts: mcc.formula([Counts(*counts), Counts(*counts[::-1])])
+)
+
+
 class MCC(Binary, theirs.MCC, reads="mcc"):
     """Matthews' correlation over all the classes or, given `pos_val`, of that class against the rest."""
 
@@ -149,14 +156,14 @@ class MCC(Binary, theirs.MCC, reads="mcc"):
         else:
             super().__init__(cm, pos_val)
 
-    def get(self) -> float:
-        """The value now, or 0.0 where it is undefined."""
-        matrix = self.accumulator
+    def _own_metric(self) -> Metric:
+        return self._metric if self._pos_val is None else _MCC_AGAINST_REST
+
+    def _read(self, **options: Any) -> float:
         if self._pos_val is None:
-            return defined(matrix.mcc())
-        with matrix._lock:
-            tp, fp, fn, tn = positive = matrix._against_rest(matrix._positive_label(self._pos_val))
-        return self._metric.value([positive, Counts(tn, fn, fp, tp)], undefined=0.0)
+            return float(self.accumulator.mcc())
+        given = None if self._terms else self._pos_val
+        return float(self.accumulator._read(_MCC_AGAINST_REST, "binary", given, None))
 
 
 class _BinaryF(Binary):
@@ -226,7 +233,10 @@ for _public in (ROCAUC, AveragePrecision, Brier, ConfusionMatrix, CrossEntropy, 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        remedy = (
-            "; take it from river.metrics, whose metrics mix with these" if name in theirs.__all__ else ""
-        )
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{remedy}")
+        """What River has and this module does not replace is River's own, so that one changed import serves."""
+        if name.startswith("_") or not hasattr(theirs, name):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(theirs, name)
+
+    def __dir__():
+        return sorted({*__all__, *theirs.__all__})

@@ -1,5 +1,6 @@
 """A River metric around an accumulator of the user's own."""
 
+from collections.abc import Mapping
 from functools import cache, partial
 from numbers import Real
 from typing import Any
@@ -12,11 +13,12 @@ from .._formulas.averages import AVERAGES
 from .._inputs.batch import check_lengths
 from .._inputs.columns import each_row
 from .._inputs.labels import as_label
+from .._inputs.readers import LABEL, Reader
 from .._state.about import about
 from .._state.accumulator import Accumulator
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 from ._labels import Labels
-from ._scores import Scores
+from ._scores import Scores, probability_of
 
 
 def as_metric(accumulator: Accumulator, name: str, **options: Any) -> "Fed":
@@ -28,11 +30,12 @@ def as_metric(accumulator: Accumulator, name: str, **options: Any) -> "Fed":
         raise TypeError(f"accumulator is {quoted(accumulator)}; give one such as ConfusionMatrix().")
     if not isinstance(name, str):
         raise TypeError(f'name is {quoted(name)}; give a metric\'s name, such as "f1".')
+    feed = _feed_for(accumulator._as_template()._leaf._inputs)
     # A trial read refuses a bad name or option now, not in the middle of a stream.
     if not isinstance(accumulator._leaf.empty().get(name, **options), Real):
         raise ValueError(f"With {options}, {name} is not the one number that River needs; give an average.")
     title = f"{options['average']}_{name}" if options.get("average") in AVERAGES else name
-    return _named(title, _FEEDS[accumulator._leaf._kind])(accumulator, name, **options)
+    return _named(title, feed)(accumulator, name, **options)
 
 
 class Fed(Adapter):
@@ -112,15 +115,52 @@ class _Probabilities(_Rows):
         return False
 
     def _blank(self) -> Any:
-        return {self.accumulator._leaf.labels[0]: 1.0}
+        return {self.accumulator._leaf._inputs["score"].parts[0]: 1.0}
 
 
-_FEEDS: dict[str, type] = {
-    "ConfusionMatrix": _Labels,
-    "MulticlassScores": _Probabilities,
-    "MultilabelConfusion": _Sets,
-    "ScoreHistogram": Scores,
-}
+class _LabelsAndScores(Adapter):
+    """River's probabilities give both: the likeliest class is the prediction, as in its `predict_one`."""
+
+    @property
+    def requires_labels(self) -> bool:
+        return False
+
+    def update(self, y_true: Any, y_pred: Any, w: float = 1.0, **place: Any) -> None:
+        if not is_absent(y_pred):
+            label, score = self._outputs(y_pred)
+            self.accumulator.update(y_true, label, w, score=score, **place)
+
+    def revert(self, y_true: Any, y_pred: Any, w: float = 1.0, **place: Any) -> None:
+        if not is_absent(y_pred):
+            label, score = self._outputs(y_pred)
+            self.accumulator.revert(y_true, label, w, score=score, **place)
+
+    def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **place: Any) -> None:
+        rows = y_pred.to_dict("records") if hasattr(y_pred, "iloc") and y_pred.ndim == 2 else list(y_pred)
+        outputs = each_row(rows, lambda row: (None, None) if is_absent(row) else self._outputs(row))
+        columns = {"y_true": y_true, "y_pred": [o[0] for o in outputs], "score": [o[1] for o in outputs]}
+        self.accumulator._add_batch(self.accumulator._batch(columns, w, **place)[~absent_rows(rows)])
+
+    def _outputs(self, chances: Any) -> tuple[Any, Any]:
+        if not isinstance(chances, dict):
+            raise TypeError(f"y_pred is {quoted(chances)}; give a dict of each class's probability.")
+        leaf = self.accumulator._leaf
+        score = chances if leaf._inputs["score"].parts else probability_of(leaf._positive, chances)
+        return max(chances, key=chances.__getitem__), score
+
+
+def _feed_for(inputs: Mapping[str, Reader]) -> type:
+    """How River's truth and prediction become these columns."""
+    truth, prediction, score = map(inputs.get, ("y_true", "y_pred", "score"))
+    if truth is None or (truth is LABEL and prediction not in (LABEL, None)):
+        raise TypeError(
+            "River gives a truth and one model's output a row, and this accumulator takes others."
+        )
+    if score is None:
+        return _Labels if truth is LABEL else _Sets
+    if prediction is not None:
+        return _LabelsAndScores
+    return _Probabilities if score.parts else Scores
 
 
 @cache

@@ -10,6 +10,7 @@ from river.utils.pretty import print_table
 
 from .._counters import matrix as confusion
 from .._counters.class_metrics import fbeta_metric
+from .._counters.quick import per_class_quick
 from .._formulas.metric import METRICS, Counts, Metric, split_name
 from .._inputs.containers import to_coded
 from .._inputs.labels import Label, as_label, required_label
@@ -75,6 +76,7 @@ class Valued(Counted):
 
     _metric: ClassVar[Metric]
     _average: ClassVar[str]
+    _terms: Any
 
     def __init_subclass__(cls, reads: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -108,14 +110,24 @@ class Valued(Counted):
 
     def _find_shortcut(self) -> None:
         # On the instance, where Python finds them sooner than on the class.
-        self._terms, self._over = self._metric.terms, self._average
+        metric = self._own_metric()
+        self._terms = per_class_quick(metric) if metric.per_class else metric.name
+        self._over = self._average
+
+    def _own_metric(self) -> Metric:
+        beta = vars(self).get("beta") if self._metric.needs else None
+        return self._metric if beta is None else fbeta_metric(beta)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "beta":  # River's metrics may be retuned in place.
+            self._find_shortcut()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_terms", "_over")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():
-            setattr(self, name, value)
+        vars(self).update(state)
         self._find_shortcut()
 
 
@@ -140,7 +152,7 @@ class Binary(Valued, BinaryMetric):
 
     def _find_shortcut(self) -> None:
         super()._find_shortcut()
-        if self.accumulator._pos_label != as_label(self._pos_val):
+        if self._terms != self._metric.name and self.accumulator._pos_label != as_label(self._pos_val):
             self._terms = None  # The shortcut knows only the shared matrix's own positive label.
 
 

@@ -14,6 +14,8 @@ from .._inputs.batch import check_lengths
 from .._inputs.columns import each_row, read_labels, read_numbers
 from .._inputs.containers import to_array, to_column
 from .._inputs.labels import Label, as_label, required_label
+from .._inputs.readers import ABSENT
+from .._kernels.bins_twin import CELLS, LOSS, SQUARES
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 
 
@@ -50,8 +52,8 @@ class Scores(Adapter):
 
     @property
     def _positive(self) -> Label:
-        label: Label | None = self.accumulator._leaf._pos_label
-        return 1 if label is None else label
+        label: Label = self.accumulator._leaf._positive
+        return label
 
     def _row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
         return y_true, probability_of(self._positive, y_pred) if isinstance(y_pred, dict) else y_pred
@@ -78,6 +80,13 @@ class _BinaryScores(Scores, BinaryMetric):
     @property
     def pos_val(self) -> Any:
         return self._pos_val
+
+    def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
+        """Count one prediction, unless it is None or {}."""
+        scores = self.accumulator
+        score = y_pred.get(scores._positive) if type(y_pred) is dict else y_pred
+        if not scores._routes.count(y_true, ABSENT, score, w, None, ABSENT):
+            super().update(y_true, y_pred, w)
 
     def get(self) -> float:
         """The value now, or 0.0 where it is undefined."""
@@ -107,6 +116,13 @@ class AveragePrecision(_BinaryScores):
 
 class _Loss(_BinaryScores):
     _fmt = ""
+    _sums: ClassVar[tuple[int, int]]
+
+    def get(self) -> float:
+        """The value now, or 0.0 before any row."""
+        scores = self.accumulator
+        mean: float | None = None if scores._labels.positive is None else scores._bins.quick_mean(*self._sums)
+        return super().get() if mean is None else mean
 
     @property
     def bigger_is_better(self) -> bool:
@@ -119,13 +135,13 @@ class _Loss(_BinaryScores):
 class LogLoss(_Loss, theirs.LogLoss):
     """The mean of minus the log of the probability given to what happened, for two classes."""
 
-    _reads = "log_loss"
+    _reads, _sums = "log_loss", (LOSS, SQUARES)
 
 
 class Brier(_Loss):
     """The mean squared error of the positive class's probability."""
 
-    _reads = "brier"
+    _reads, _sums = "brier", (SQUARES, CELLS)
 
 
 class CrossEntropy(Adapter, theirs.CrossEntropy):
@@ -138,7 +154,14 @@ class CrossEntropy(Adapter, theirs.CrossEntropy):
 
     def get(self) -> float:
         """The value now, or 0.0 before any row."""
-        return defined(self.accumulator.log_loss())
+        mean: float | None = self.accumulator._bins.quick_mean(LOSS, SQUARES)
+        return defined(self.accumulator.log_loss()) if mean is None else mean
+
+    def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
+        """Count one prediction, unless it is None or {}."""
+        is_plain = type(y_pred) is dict and type(y_true) in (int, str, bool)
+        if not (is_plain and self.accumulator._routes.count(1, ABSENT, y_pred.get(y_true), w, None, ABSENT)):
+            super().update(y_true, y_pred, w)
 
     def _row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
         if not isinstance(y_pred, dict):
