@@ -1,6 +1,8 @@
 """What the law suite needs to know of an accumulator, and the rows that it is fed."""
 
 from dataclasses import dataclass, field
+from functools import cache
+from inspect import signature
 
 from hypothesis import strategies as st
 
@@ -71,10 +73,36 @@ def every_reading(accumulator):
     """Each metric of each innermost accumulator, as text that shows every bit."""
     readings = [accumulator.n, accumulator.skipped, repr(accumulator)]
     for place, leaf in accumulator.copy()._leaves():
-        for name in leaf._metric_names:
-            for options in ({}, {"average": "macro"}, {"average": "weighted"}, {"average": None}):
-                try:
-                    readings.append((place, name, leaf.get(name, **options)))
-                except (TypeError, ValueError):
-                    readings.append((place, name, "refused"))
+        for name, options in requests(leaf):
+            try:
+                readings.append((place, name, leaf.get(name, **options)))
+            except ValueError as error:
+                # Only the rows can be a reason to refuse: no label is the positive one, or they are logits.
+                if getattr(error, "argument", None) != "pos_label" and "needs probabilities" not in str(
+                    error
+                ):
+                    raise
+                readings.append((place, name, "refused"))
+        if not leaf._metric_names:
+            readings.append((place, leaf._readings(leaf).values(leaf._readings(leaf).names())))
     return repr(readings)
+
+
+NEEDS = {"beta": 2, "fp": 1, "fn": 3}
+
+
+def requests(leaf):
+    """Every metric, with what it needs, and with each average that it takes."""
+    halves = [leaf.matrix, leaf.scores] if isinstance(leaf, sm.Evaluation) else [leaf]
+    for half in halves:
+        for name in half._metric_names:
+            takes = parameters_of(type(half), name)
+            needs = {key: value for key, value in NEEDS.items() if key in takes}
+            yield name, needs
+            if "average" in takes:
+                yield from ((name, needs | {"average": average}) for average in ("macro", "weighted", None))
+
+
+@cache
+def parameters_of(kind, name):
+    return signature(getattr(kind, name)).parameters

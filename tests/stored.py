@@ -30,6 +30,17 @@ def every_kind():
         "window": filled(sm.TimeWindow(sm.Sliced(cm, by="k"), span="3h", step="1h"), Y, P, at=AT, by=BY),
         "rolling": filled(sm.Rolling(sm.TimeWindow(cm, span=None, step="1d"), 4), Y, P, W, at=AT),
         "evaluation": sm.Evaluation(filled(cm.empty(), Y, P), filled(sm.ScoreHistogram(), Y, SCORES)),
+        "matrix_unanswered": filled(sm.ConfusionMatrix(ignore=-1, unanswered="?"), [*Y, -1], ["?", *P]),
+        "calendar": filled(
+            sm.TimeWindow(sm.Sliced(sm.Evaluation(), by="k"), span="2mo", step="1mo", tz="Asia/Kolkata"),
+            *(Y, P),
+            score=SCORES,
+            at=AT,
+            by=BY,
+        ),
+        "evaluation_multiclass": filled(
+            sm.Evaluation(scores=sm.MulticlassScores(pets)), pets, pets[::-1], score=chances
+        ),
         "alarm": filled(sm.Alarm("recall", below=0.9), Y, P),
         "comparison": filled(sm.Comparison("v1", "v2"), Y, {"v1": P, "v2": P[::-1]}, W),
         "predictions": filled(sm.Predictions(max_bins=4), y_pred=P, score=SCORES),

@@ -56,6 +56,29 @@ CASES = {
         sm.TimeWindow(sm.Sliced(TAGGED, by="k"), **HOURS), TAGS, TAGS, forgets=True
     ),
     "rolling multilabel": Case(sm.Rolling(TAGGED, 5), IDS, IDS, forgets=True, merges=False),
+    "evaluation": Case(
+        sm.Evaluation(sm.ConfusionMatrix(pos_label="a", missing="skip")), GAPPY, GAPPY, score=ANY_SCORES
+    ),
+    "months of evaluated slices": Case(
+        sm.TimeWindow(sm.Sliced(sm.Evaluation(), by="k"), span=None, step="1mo", tz="Pacific/Kiritimati"),
+        BINARY,
+        BINARY,
+        score=SCORES,
+    ),
+    "rolling evaluation": Case(
+        sm.Rolling(sm.Evaluation(scores=sm.MulticlassScores([1, 0, 2])), 5),
+        BINARY,
+        BINARY,
+        forgets=True,
+        merges=False,
+        score=TRIPLES,
+    ),
+    "window of rolling": Case(
+        sm.TimeWindow(sm.Rolling(CM, 2), **HOURS), BINARY, BINARY, forgets=True, merges=False
+    ),
+    "padded and unanswered": Case(
+        sm.ConfusionMatrix(ignore=[5, -1], unanswered="?"), NUMBERS, NUMBERS | st.just("?"), ("?", 1)
+    ),
     "binary": Case(CM, BINARY, BINARY),
     "numbers": Case(CM, NUMBERS, NUMBERS),
     "text with gaps": Case(SKIPPING, GAPPY, GAPPY),

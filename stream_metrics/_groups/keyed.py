@@ -22,7 +22,7 @@ from .wrapper import A, Wrapper
 
 
 class _Arrival(NamedTuple):
-    """Counts that were unpacked. Most are only merged into others, so they get a store only once it is needed."""
+    """Counts that were unpacked. Most are just merged into others, so they get a store only when needed."""
 
     paths: list[Path]
     counts: Any

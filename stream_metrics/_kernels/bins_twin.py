@@ -83,7 +83,7 @@ class Bins:
         return sums_to_limbs(self._sums) if self.level else None
 
     def quick_mean(self, start: int, stop: int) -> float | None:
-        """Compiled, the mean of these sums' terms over unweighted probabilities; None leaves it to the caller."""
+        """Compiled, these sums over the rows, if those are unweighted probabilities. Otherwise None."""
         return None
 
     def follow_order(self, edges: Floats, rows: NDArray[np.int64], halves: int) -> None:

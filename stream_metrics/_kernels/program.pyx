@@ -28,6 +28,9 @@ cdef class Program:
         PyMem_Free(self.steps)
         PyMem_Free(self.results)
 
+    def __deepcopy__(self, memo):
+        return self
+
     cdef bint give(self, Py_ssize_t place, u128 tp, u128 actual, u128 predicted, u128 total) noexcept:
         """Set a class's counts, unless one has too many digits."""
         cdef u128 counts[4]

@@ -148,7 +148,7 @@ class Shortcuts:
         """From now on `_quick(name, None)` runs this on these classes, until a label comes or goes."""
 
     def _quick(self, quick: "bytes | Program | str | None", average: str | None) -> float | None:
-        """A metric's value by its terms, its Program or its bound name; None leaves it to the general path."""
+        """A value by its terms, its Program or its bound name; None leaves it to the general path."""
         return None
 
     if TYPE_CHECKING:

@@ -233,7 +233,7 @@ for _public in (ROCAUC, AveragePrecision, Brier, ConfusionMatrix, CrossEntropy, 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        """What River has and this module does not replace is River's own, so that one changed import serves."""
+        """What this module does not replace is River's own, so that one changed import serves."""
         if name.startswith("_") or not hasattr(theirs, name):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(theirs, name)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from river import metrics as theirs
 from river.metrics.base import BinaryMetric, MultiClassMetric
@@ -122,6 +122,11 @@ class Valued(Counted):
         super().__setattr__(name, value)
         if name == "beta":  # River's metrics may be retuned in place.
             self._find_shortcut()
+
+    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        twin = super().clone(new_params, include_attributes)
+        twin._find_shortcut()  # With the attributes came this one's, which new parameters may not suit.
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_terms", "_over")}

@@ -24,16 +24,27 @@ def null_in_the_dictionary(values):
 
 
 NUMBERS = {
-    **{f"numpy {kind}": lambda v, kind=kind: np.array(v, float).astype(kind) for kind in (">f8", "<f4", ">f2", "g")},
+    **{
+        f"numpy {kind}": lambda v, kind=kind: np.array(v, float).astype(kind)
+        for kind in (">f8", "<f4", ">f2", "g")
+    },
     **{f"masked {kind}": lambda v, kind=kind: masked(v, kind) for kind in (">i4", "<u8", ">u2", "?", ">f4")},
     "objects": lambda v: np.array(v, object),
     "decimals": lambda v: [None if n is None else Decimal(n) for n in v],
-    **{f"pandas {k}": lambda v, k=k: pd.Series(v, dtype=k) for k in ("Int8", "UInt64", "Float32", "boolean", "category")},
+    **{
+        f"pandas {k}": lambda v, k=k: pd.Series(v, dtype=k)
+        for k in ("Int8", "UInt64", "Float32", "boolean", "category")
+    },
     "pandas sparse": lambda v: pd.Series(v, dtype=float).astype("Sparse[float]"),
     "pandas on arrow": lambda v: pd.Series(v, dtype="int64[pyarrow]"),
-    "pandas on a dictionary": lambda v: pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array([v]).dictionary_encode())),
+    "pandas on a dictionary": lambda v: pd.Series(
+        pd.arrays.ArrowExtensionArray(pa.chunked_array([v]).dictionary_encode())
+    ),
     "pandas frame": lambda v: pd.DataFrame({"c": pd.Series(v, dtype="Int64")}),
-    **{f"polars {k}": lambda v, k=k: pl.Series(v).cast(k) for k in (pl.Int8, pl.Int128, pl.Boolean, pl.Float32, pl.Decimal(5, 1))},
+    **{
+        f"polars {k}": lambda v, k=k: pl.Series(v).cast(k)
+        for k in (pl.Int8, pl.Int128, pl.Boolean, pl.Float32, pl.Decimal(5, 1))
+    },
     "polars frame": lambda v: pl.DataFrame({"c": pl.Series(v, dtype=pl.Int128)}),
     **{
         f"arrow {kind}": lambda v, kind=kind: pa.array(v, kind)
@@ -45,7 +56,7 @@ NUMBERS = {
     "arrow null in the dictionary": null_in_the_dictionary,
     "arrow runs": lambda v: pc.run_end_encode(pa.array(v)),
     "arrow table": lambda v: pa.table({"c": pa.chunked_array([v]).dictionary_encode()}),
-}  # fmt: skip
+}
 numbers = pytest.mark.parametrize("column", NUMBERS.values(), ids=NUMBERS)
 
 

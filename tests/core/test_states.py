@@ -32,9 +32,9 @@ def test_every_kind_has_a_fixture():
 @pytest.mark.parametrize("name", OBJECTS)
 def test_version_1_opens_whole(name):
     loaded = sm.load(VERSION_1 / f"{name}.json")
-    # The kinds that came after all.pickle have one each.
-    own = VERSION_1 / f"{name}.pickle"
-    assert loaded == pickle.loads((own if own.exists() else VERSION_1 / "all.pickle").read_bytes())[name]
+    # The release's pickles hold a state's dict, and those since hold arrays. Later kinds have only the second.
+    older, newer = (pickle.loads((VERSION_1 / file).read_bytes()) for file in ("all.pickle", "packed.pickle"))
+    assert loaded == newer[name] == older.get(name, loaded)
     assert loaded == OBJECTS[name] if name in EXACT else repr(loaded) == repr(OBJECTS[name])
 
 
@@ -99,7 +99,7 @@ def test_a_changed_state_is_read_as_it_stands_or_refused(name, data):
     else:
         assert loaded.to_dict() == state
         if isinstance(loaded, sm.Accumulator):
-            assert every_reading(loaded)
+            assert every_reading(loaded) == every_reading(pickle.loads(pickle.dumps(loaded)))
 
 
 @pytest.mark.parametrize(

@@ -242,3 +242,40 @@ def test_other_text_is_read_as_pandas_reads_it_or_refused(text):
         assert "span" in str(error)
     else:
         assert micros == pytest.approx(pd.Timedelta(text.replace("d", "D")) / pd.Timedelta(microseconds=1))
+
+
+def test_a_rolling_at_its_cap_takes_the_row_that_frees_a_slice():
+    rolling = sm.Rolling(sm.Sliced(CM, by="k", max_slices=2), 3)
+    rolling.update_many([1] * 3, [1] * 3, by=list("abb"))
+    rolling.update(1, 1, by="c")
+    with pytest.raises(ValueError, match="max_slices=2"):
+        rolling.update(1, 1, by="d")
+    rolling.update_many([1] * 2, [1] * 2, by=list("dd"))
+    assert {key: part.n for key, part in rolling.total().items()} == {"c": 1, "d": 2}
+
+
+def test_slices_may_differ_in_their_negative_label_until_they_are_pooled():
+    sliced = sm.Sliced(sm.ScoreHistogram(), by="k")
+    sliced.update_many([0, 1, -1, 1], [0.1, 0.9, 0.8, 0.2], by=list("aabb"))
+    assert [part.roc_auc() for part in sm.from_dict(sliced.to_dict()).values()] == [1, 0]
+    for refused in (sliced.total().roc_auc, lambda: sliced.empty().update_many([0, -1], [0, 0], by="a")):
+        with pytest.raises(ValueError, match="neither"):
+            refused()
+
+
+def test_an_evaluation_of_wrapped_halves_stays_a_pair():
+    pair = sm.Evaluation(sm.Sliced(CM, by="k"), sm.Sliced(sm.ScoreHistogram(), by="k"))
+    pair.matrix.update(1, 1, by="a")
+    assert (pair + pair).matrix["a"].n == 2
+    for refused in (lambda: hours(pair), lambda: pair.update(1, 1, score=0.5, by="a")):
+        with pytest.raises(TypeError, match="wrappers around it"):
+            refused()
+
+
+def test_reset_empties_in_place():
+    for state, place in [(sm.Evaluation(), {}), (hours(sm.Rolling(sm.Evaluation(), 2)), {"at": NOON})]:
+        for _ in range(2):
+            state.update_many([1, 0], [1, 1], score=[0.5, 0.25], **place)
+            assert state.n == 2
+            state.reset()
+            assert state == state.empty()

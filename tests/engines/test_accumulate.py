@@ -113,7 +113,8 @@ def test_a_sink_counts_a_replayed_batch_once_and_a_new_query_too(session, tmp_pa
     with pytest.raises(StreamingQueryException):
         run("first", crashes=True)
     assert run("first").total().n == 5
-    assert (counts := run("second")).total().n == 10
+    counts = run("second")
+    assert counts.total().n == 10
     with pytest.raises(ValueError, match="foreachBatch"):
         counts(session.createDataFrame([(1, 1)], ["truth", "guess"]), 0)
     with pytest.raises(ValueError, match="Cannot merge"):

@@ -251,9 +251,33 @@ def test_what_cannot_be_honoured_is_refused_by_name(call, message):
         call()
 
 
-def test_a_metric_that_is_left_out_points_to_river():
-    with pytest.raises(AttributeError, match=r"take it from river\.metrics"):
-        ours.RollingROCAUC()
+def test_every_name_of_river_is_there():
+    import river.metrics
+
+    assert ours.MAE is river.metrics.MAE and ours.F1 is not river.metrics.F1
+    assert all(hasattr(ours, name) and name in dir(ours) for name in river.metrics.__all__)
+    with pytest.raises(AttributeError, match="F2"):
+        ours.F2()
+
+
+def test_a_new_beta_is_used_at_once():
+    metric = fed(ours.FBeta(1), [1, 1, 1, 0], [1, 0, 0, 1])
+    assert metric.get() == metric.get() == 0.4
+    clone = metric.clone({"beta": 0}, include_attributes=True)
+    metric.beta = 0
+    assert metric.get() == clone.get() == 0.5
+
+
+@pytest.mark.parametrize("scores", [sm.ScoreHistogram(pos_label="b"), sm.MulticlassScores(["a", "b"])])
+def test_probabilities_feed_both_halves_of_an_evaluation(scores):
+    truth, chances = ["a", "b", "b", "a"], [{"a": 0.9, "b": 0.1}, {"a": 0.6, "b": 0.4}, {"b": 1.0}, {}]
+    by_row = fed(ours.as_metric(sm.Evaluation(scores=scores.empty()), "accuracy"), truth, chances)
+    batch = by_row.clone()
+    batch.update_many(truth, chances)
+    assert by_row.accumulator == batch.accumulator
+    assert (batch.get(), batch.accumulator.get("roc_auc"), batch.requires_labels) == (2 / 3, 1, False)
+    with pytest.raises(TypeError, match="one model's output"):
+        ours.as_metric(sm.Predictions(), "selection_rate")
 
 
 def test_a_positive_label_that_never_occurs_warns():
