@@ -192,6 +192,7 @@ def _dots(
     ax.hlines(rows, low, high, color=charts.COLOURS[0], linewidth=5, alpha=0.35)
     ax.plot(value, rows, "o", color=charts.COLOURS[0])
     ax.axvline(guide[0], color="grey", linestyle="--", linewidth=1)
+    ax.locator_params("x", nbins=6)
     ax.set_yticks(rows, list(map(_literal, names)))
     for row in np.flatnonzero(~np.isfinite(value)):
         where = {"transform": ax.get_yaxis_transform(), "va": "center"}

@@ -126,31 +126,45 @@ class Move(NamedTuple):
 
 def last_moves(summary: Summary) -> list[Move] | None:
     """The harmful first; None if the rows allow no such test. It errs in at most 5% of unchanged reports."""
-    names = [name for name in summary.headline if has_quick_interval(name) and "." not in name]
+    names = [n for n in summary.headline if has_quick_interval(n) and not n.startswith(f"{DIFFERENCE}.")]
     if not (summary.slice_names and len(summary.steps) > 1 and names) or summary.weighted:
         return None
-    last, moves = summary.steps[-1].start, []
-    earlier: dict[tuple[Any, ...], list[Leaf]] = {}
-    latest: dict[tuple[Any, ...], Leaf] = {}
-    for by, start, reading in summary.groups():
-        if start == last:
-            latest[tuple(by.items())] = reading.leaf
-        else:
-            earlier.setdefault(tuple(by.items()), []).append(reading.leaf)
-    sides = {key: (pool(earlier[key]), leaf) for key, leaf in latest.items() if key in earlier}
-    with warnings_as([]):
-        whole, count = summary.whole, len(sides) * len(names)
-        readers = {name: Jointly(whole.leaf, name, 0.95, count, whole.options(name)) for name in names}
-    for key, leaves in sides.items():
-        for name, read in readers.items():
+    sides, moves = _past_and_last(summary), []
+    for name in names:
+        owner, _, metric = name.rpartition(".")
+        whole, count = _model(summary.whole, owner), len(sides) * len(names)
+        with warnings_as([]):
+            read = Jointly(whole.leaf, metric, 0.95, count, whole.options(metric))
+        for key, readings in sides.items():
             doubts: list[str] = []  # Such as that an AUC's interval is rough, which would cry wolf.
             with warnings_as(doubts):
-                old, new = map(read, leaves)
+                old, new = (read(_model(reading, owner).leaf) for reading in readings)
             found = square_and_add(*old, *new)
             if not doubts and (found.low > 0 or found.high < 0):
                 moves.append(Move(dict(key), name, old[0], new[0], found))
-                break
-    return sorted(moves, key=lambda move: (not move.is_harm, -min(map(abs, move.difference[1:]))))
+    # Each slice once, by the first of the metrics in which it moved.
+    firsts = {tuple(move.by.values()): move for move in reversed(moves)}.values()
+    return sorted(firsts, key=lambda move: (not move.is_harm, -min(map(abs, move.difference[1:]))))
+
+
+def _past_and_last(summary: Summary) -> dict[tuple[Any, ...], tuple[Readings, Readings]]:
+    """For each slice that has rows in the last step and before it."""
+    earlier: dict[tuple[Any, ...], list[Leaf]] = {}
+    latest: dict[tuple[Any, ...], Readings] = {}
+    for by, start, reading in summary.groups():
+        if start == summary.steps[-1].start:
+            latest[tuple(by.items())] = reading
+        else:
+            earlier.setdefault(tuple(by.items()), []).append(reading.leaf)
+    return {
+        key: (summary.whole.of_part(pool(earlier[key])), last)
+        for key, last in latest.items()
+        if key in earlier
+    }
+
+
+def _model(reading: Readings, name: str) -> Readings:
+    return reading.models[name] if reading.models else reading
 
 
 def _main(first: str, others: Iterable[str]) -> list[str]:

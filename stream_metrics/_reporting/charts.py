@@ -203,7 +203,11 @@ def _score_range(summary: Summary) -> Ends | None:
 
 
 def _range(names: Sequence[str], lines: Sequence[Line]) -> Ends | None:
-    """0 to 1, unless a metric has no upper bound, is a difference or dips below 0."""
-    if any(about(name).bounds[1] > 1 or name.startswith(f"{DIFFERENCE}.") for name in names):
+    """0 to 1, unless a metric has no upper bound or dips below 0. A difference lies evenly around 0."""
+    if any(name.startswith(f"{DIFFERENCE}.") for name in names):
+        drawn = np.concatenate([y for line in lines for y in (line.y, *(line.band or ()))])
+        reach = float(abs(drawn[np.isfinite(drawn)]).max(initial=0)) * 1.05 or 1.0
+        return -reach, reach
+    if any(about(name).bounds[1] > 1 for name in names):
         return None
     return (-1.0, 1.0) if any((line.y < 0).any() for line in lines) else _UNIT

@@ -28,7 +28,7 @@ def differences(contrast: Contrast, note: str = "") -> Section:
 
 def of_models(summary: Summary, contrast: Contrast) -> Section:
     p = summary.whole.value("mcnemar")
-    note = f"McNemar's exact test of equal accuracy gives a p-value of {chance(p)}. "
+    note = f"McNemar's exact test of equal accuracy gives p {'= ' * (p >= 0.001)}{chance(p)}. "
     note += "The intervals hold for one look; to stop as soon as one model leads, use Comparison.winner."
     return differences(contrast, "" if summary.weighted else note)
 

@@ -42,9 +42,10 @@ def slices(summary: Summary, most: int, moved: Sequence[Move] = ()) -> list[Sect
 def slices_by(summary: Summary, by: Sequence[str], most: int, moved: Sequence[Move] = ()) -> Section:
     ranked, lead = ranked_slices(summary, by=by), _ranking_metric(summary)
     order = "worst" if lead else "largest"
+    order += f" for {shown(list(summary.whole.models)[1])}" if summary.whole.models else ""
     first = {tuple(move.by.values()): place for place, move in enumerate(moved)}
     ranked.sort(key=lambda group: first.get(tuple(group.by.values()), len(first)))
-    note = f"The {order} {most} of {len(ranked):,}; JSON and CSV have all. " if len(ranked) > most else ""
+    note = f"The first {most} of {len(ranked):,}; JSON and CSV have all. " if len(ranked) > most else ""
     with warnings_as([]):
         if len(ranked) > 1 and lead and ranked[0].reading.intervals([lead]):
             note += "Ranked by the top of the interval, so that a small slice is not worst by bad luck."
@@ -67,7 +68,7 @@ def moves(summary: Summary, found: Sequence[Move] | None, most: int) -> Section:
     rows = [
         [
             ", ".join(map(shown, move.by.values())),
-            short_title(move.metric),
+            shown(short_title(move.metric)),
             *map(number, (move.before, move.after)),
             signed(move.difference.value),
             span(move.difference[1:]),
@@ -82,14 +83,13 @@ def moves(summary: Summary, found: Sequence[Move] | None, most: int) -> Section:
         "Change",
         "Interval",
     ]
+    title = f"Slices {'whose predictions' if summary.whole.volume else 'that'} changed in the last step"
     last = f"The last step, from {step_names(summary.steps)[-1]}, against the steps before it"
     note = f"{last}: no slice changed by more than chance."
     if found:
         note = f"{last}. The intervals allow for the number of slices: all hold together 95% of the time."
         note += f" {len(found) - most:,} more slices changed." * (len(found) > most)
-    return Section(
-        "Slices that changed in the last step", header, rows, note, 2, spare=(5,), shows_empty=True
-    )
+    return Section(title, header, rows, note, 2, spare=(5,), shows_empty=True)
 
 
 def _by_group(

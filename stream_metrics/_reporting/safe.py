@@ -64,4 +64,4 @@ def signed(value: float) -> str:
 
 
 def chance(p: float) -> str:
-    return "<0.001" if p < 0.001 else "undefined" if math.isnan(p) else f"{p:.3f}"
+    return "< 0.001" if p < 0.001 else "undefined" if math.isnan(p) else f"{p:.3f}"

@@ -15,7 +15,7 @@ def layout(chart: Chart) -> dict[str, Any]:
     width = 410 if chart.is_timed else 262
     xs = [np.array([t.timestamp() for t in line.x]) if chart.is_timed else line.x for line in chart.lines]
     x_range = chart.x_range or _extent(xs)
-    y_range = chart.y_range or _extent([line.y for line in chart.lines])
+    y_range = chart.y_range or _extent([y for line in chart.lines for y in (line.y, *(line.band or ()))])
 
     def across(x: Any) -> Any:
         return np.round(LEFT + width * _share(x, x_range), 1)
@@ -45,7 +45,7 @@ def layout(chart: Chart) -> dict[str, Any]:
         "box": (LEFT, TOP, LEFT + width, TOP + HEIGHT),
         "lines": list(map(drawn, chart.lines, xs)),
         "x_ticks": x_ticks,
-        "y_ticks": [(up(tick), f"{tick:.10g}") for tick in _ticks(*y_range)],
+        "y_ticks": [(up(tick), _short(tick)) for tick in _ticks(*y_range)],
     }
 
 
@@ -68,6 +68,14 @@ def _ticks(low: float, high: float) -> list[float]:
     unit = 10.0 ** math.floor(math.log10(least))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least * 0.999)
     return [count * step for count in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+
+
+def _short(tick: float) -> str:
+    """So that it fits between the axis and its label."""
+    size, suffix = next(
+        (unit for unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if abs(tick) >= unit[0]), (1, "")
+    )
+    return f"{tick / size:.10g}{suffix}"
 
 
 def _spaced(ticks: list[tuple[float, str]]) -> list[tuple[float, str]]:

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 from .._analysis.drift import Drift, drift
 from .._analysis.estimate import ASSUMPTIONS, CAVEAT, Estimate, estimates
 from .._state.about import about
+from . import places
+from .change import last_moves
 from .reading import warnings_as
 from .safe import amount, chance, number, shown, span
 from .sections import Section, step_names
@@ -63,7 +65,10 @@ class Outputs:
 
 
 def tables(outputs: Outputs, most: int) -> list[Section]:
-    return [_volume(outputs, most), _drift(outputs), _estimates(outputs), _steps(outputs, most)]
+    found = [_volume(outputs, most), _drift(outputs), _estimates(outputs), _steps(outputs, most)]
+    if outputs.context.served is not None:  # Other rows have this table among their slices'.
+        found.insert(0, places.moves(outputs.summary, last_moves(outputs.summary), most))
+    return found
 
 
 def _volume(outputs: Outputs, most: int) -> Section:

@@ -130,6 +130,15 @@ def test_a_fall_in_the_best_slice_is_named():
         assert re.search(r"Slices that changed in the last step.*?FR.*?Slices, worst first", text, re.S)
 
 
+def test_a_slice_of_two_models_changes_in_one_of_them():
+    state = sm.TimeWindow(sm.Sliced(sm.Comparison("a", "b"), "k"), span=None, step="1d")
+    for day, second in enumerate([[1] * 100, [1, 0] * 50]):
+        state.update_many([1] * 100, {"a": [1] * 100, "b": second}, at=1e9 + day * DAY, by="FR")
+    assert [(move.metric, move.before, move.after) for move in last_moves(Summary(state))] == [
+        ("b.f1", 1, 2 / 3)
+    ]
+
+
 def test_many_equal_slices_seldom_cry_wolf():
     random, recalls = np.random.default_rng(1), {f"s{i}": 0.9 for i in range(40)}
     states = [week(random, recalls, 30, {}) for _ in range(10)]
