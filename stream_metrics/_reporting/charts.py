@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -11,10 +13,12 @@ from numpy.typing import NDArray
 from .._errors import listed, quoted
 from .._formulas import overall
 from .._formulas.metric import METRICS, Counts, split_name
+from .._inputs.times import SECOND, to_micros
 from .._state.about import DIFFERENCE, about, catalogue, short_title
 from .._state.readings import Curves, Ends
 from .reading import warnings_as
 from .safe import number, printable, shown
+from .series import window_of
 from .summary import Group, Summary
 from .unlabelled import Outputs
 
@@ -157,17 +161,30 @@ def of_outputs(outputs: Outputs) -> list[Chart]:
     if not summary.whole.volume or len(steps := summary.steps) < 2:
         return []
 
-    def chart(title: str, y_label: str, values: list[float], least: float) -> Chart:
-        line = Line("", np.array([step.start for step in steps]), np.array(values), has_dots=len(steps) <= 60)
-        y_range = 0.0, max([least, *filter(math.isfinite, values)]) * 1.05
+    def chart(title: str, y_label: str, values: dict[Any, float], least: float) -> Chart:
+        line = Line("", np.array([*values]), np.array([*values.values()]), has_dots=len(values) <= 60)
+        y_range = 0.0, max([least, *filter(math.isfinite, values.values())]) * 1.05
         return Chart(title, f"Start of step ({summary.zone})", y_label, [line], None, y_range, summary.zone)
 
     past = "the steps before" if outputs.context.reference is None else "the reference"
+    drifts = {step.start: found.psi for step, found in zip(steps, outputs.drift_by_step, strict=True)}
     return [
-        chart("Volume", "Predictions", [step.reading.leaf.n for step in steps], 1),
+        chart("Volume", "Predictions", _volumes(summary), 1),
         *(over_time(summary, name, {"": steps}) for name in summary.headline),
-        chart(f"Drift from {past}", "PSI", [found.psi for found in outputs.drift_by_step], 0.1),
+        chart(f"Drift from {past}", "PSI", drifts, 0.1),
     ]
+
+
+def _volumes(summary: Summary) -> dict[Any, float]:
+    """With a 0 at each end of a run of empty steps, so that the line does not bridge an outage."""
+    rows = {step.start: step.reading.leaf.n for step in summary.steps if step.start}
+    window, zone = window_of(summary.state), summary.state._zone or UTC
+    assert window is not None
+    for before, after in pairwise(list(rows)):
+        for start, later in ((before, 1), (after, -1)):
+            moment = datetime.fromtimestamp(window._step_start(to_micros(start), later) / SECOND, zone)
+            rows.setdefault(moment.astimezone(timezone(moment.utcoffset() or timedelta())), 0)
+    return dict(sorted(rows.items()))
 
 
 def _curves(summary: Summary) -> Curves:

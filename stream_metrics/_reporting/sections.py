@@ -183,7 +183,7 @@ def step_names(groups: Sequence[Group]) -> list[str]:
 def scale_of(title: str, bounds: Ends, marks: Sequence[tuple[float, float, float]]) -> Scale | None:
     """From 0 to 1, or evenly around 0 for a metric with a sign. An unbounded one is not drawn."""
     if bounds == (0, 1):
-        return Scale(title, 0, 1)
+        return Scale(title if len(title) <= 8 else "", 0, 1)  # A longer one does not fit between the ends.
     if bounds[0] != -bounds[1] or math.isinf(bounds[1]):
         return None
     reach = max((abs(end) for mark in marks for end in mark if math.isfinite(end)), default=0) or 1

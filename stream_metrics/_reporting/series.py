@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from .._formulas.metric import METRICS
 from .._groups.window import TimeWindow
@@ -62,9 +63,13 @@ def sizes(slices: Slices) -> Iterator[Sample]:
 
 def newest_step_end(accumulator: Accumulator) -> float | None:
     """In seconds since 1970. It is 0 for a window without rows, and None without a window."""
-    window = next((layer for layer in layers(accumulator) if isinstance(layer, TimeWindow)), None)
+    window = window_of(accumulator)
     starts = [to_micros(start) for (_, start), _ in accumulator._leaves(slices=False) if start]
     return None if window is None else window._step_start(max(starts), later=1) / SECOND if starts else 0
+
+
+def window_of(accumulator: Accumulator) -> TimeWindow[Any] | None:
+    return next((layer for layer in layers(accumulator) if isinstance(layer, TimeWindow)), None)
 
 
 def layers(accumulator: Accumulator) -> Iterator[Accumulator]:

@@ -84,7 +84,7 @@ def _drift(outputs: Outputs) -> Section:
     if not (found := outputs.drift):
         return Section("", [], [])
     if math.isnan(found.p):
-        note = "There are too few rows to tell whether the outputs have moved."
+        note = "Only unweighted rows on both sides can tell whether the outputs have moved beyond chance."
     elif found.p < 0.05:
         note = "The outputs have moved by more than chance; that alone does not say that the model is worse."
     else:
@@ -101,7 +101,7 @@ def _estimates(outputs: Outputs) -> Section:
         for name, found in outputs.estimates.items()
     ]
     header = ["Metric", "Estimate", "95% interval"]
-    return Section("Estimated metrics", header, rows, outputs.caveat if rows else "")
+    return Section("Estimated, not measured", header, rows, outputs.caveat if rows else "")
 
 
 def _steps(outputs: Outputs, most: int) -> Section:
@@ -113,7 +113,7 @@ def _steps(outputs: Outputs, most: int) -> Section:
             name,
             f"{group.reading.leaf.n:,}",
             *map(number, group.reading.values(summary.headline).values()),
-            *([""] * 2 if math.isnan(found.p) else [number(found.psi), chance(found.p)]),
+            *([""] * 2 if math.isnan(found.psi) else [number(found.psi), chance(found.p)]),
         ]
         for name, group, found in zip(step_names(groups), groups, drifts, strict=True)
     ]

@@ -14,9 +14,11 @@ from sklearn import metrics as sk
 
 import stream_metrics as sm
 from stream_metrics import plot
+from stream_metrics._reporting import charts
 from stream_metrics._reporting.context import Context
 from stream_metrics._reporting.lookup import number_in
 from stream_metrics._reporting.summary import Summary
+from stream_metrics._reporting.unlabelled import Outputs
 
 MATRIX = sm.ConfusionMatrix.from_counts(tp=80, fp=0, fn=20, tn=0)
 
@@ -152,3 +154,16 @@ def test_unlabelled_rows_of_every_sort_have_every_format(render, columns):
     for text in (state.report(), render(state, "html"), state._repr_html_()):
         assert f"{state.n} rows without labels" in text and not re.search(r"\bnan\b|worst", text)
     assert json.loads(render(state, "json"))["rows"] == state.n and render(state, "csv").startswith("scope")
+
+
+def test_the_volume_falls_to_zero_in_an_outage():
+    state = sm.TimeWindow(sm.Predictions(), span=None, step="1d", tz="Europe/Paris")
+    state.update_many(y_pred=[1] * 4, at=[datetime(2025, 3, day) for day in (24, 25, 25, 31)])
+    (line,) = charts.of_outputs(Outputs(Summary(state)))[0].lines
+    assert dict(zip((start.day for start in line.x), line.y, strict=True)) == {
+        24: 1,
+        25: 2,
+        26: 0,
+        30: 0,
+        31: 1,
+    }
