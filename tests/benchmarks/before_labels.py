@@ -161,7 +161,7 @@ def census(path, chunk=5000):
             [abs(value - raw), abs(value - truth), abs(unchanged - truth), (low <= truth) & (truth <= high)]
         )
     from_raw, error, naive, held = np.swapaxes(found, 0, 1)
-    row(f"Mean error, in {len(found)} runs of {chunk:,} rows", *(f"{x:.3f}" for x in error.mean(axis=0)))
+    row(f"Mean error, in {len(found)} chunks of {chunk:,} rows", *(f"{x:.3f}" for x in error.mean(axis=0)))
     row("Mean error of assuming no change", *(f"{x:.3f}" for x in naive.mean(axis=0)))
     row("Intervals that held", *(f"{x:.0%}" for x in held.mean(axis=0)))
     row("Furthest from calibrating the raw rows", *(f"{x:.4f}" for x in from_raw.max(axis=0)))
