@@ -79,9 +79,16 @@ def decoder(settings: Settings) -> Callable[..., bytes]:
     A byte that is not of the encoding passes, so that it can be refused with its line.
     """
     name = codecs.lookup(settings.encoding or "utf-8").name
-    decode = codecs.getincrementaldecoder("utf-8-sig" if name == "utf-8" else name)("surrogateescape").decode
-    errors = "surrogateescape" if name == "utf-8" else "surrogatepass"
-    return lambda data, final=False: decode(data, final).encode(errors=errors)
+    reader = codecs.getincrementaldecoder("utf-8-sig" if name == "utf-8" else name)("surrogateescape")
+
+    def decode(data: bytes, final: bool = False) -> bytes:
+        if name == "utf-8" and data.isascii() and not reader.getstate()[0]:
+            return data  # It would come back unchanged, from two copies.
+        return reader.decode(data, final).encode(
+            errors="surrogateescape" if name == "utf-8" else "surrogatepass"
+        )
+
+    return decode
 
 
 def line_end(data: bytes) -> int:

@@ -97,7 +97,8 @@ def _chunks(file: IO[bytes], start: bytes, settings: Settings, advance: Advance)
     if stream is file:
         check_is_text(start)
     decode, done = decoder(settings), 0
-    while chunk := stream.read(blocks.BLOCK_BYTES):
+    # A piece that ends with its line is copied less often.
+    while chunk := stream.read(blocks.BLOCK_BYTES) + stream.readline(blocks.BLOCK_BYTES // 64):
         position = file.tell() if file.seekable() else done + len(chunk)
         advance(position - done)
         done = position

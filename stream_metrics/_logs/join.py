@@ -1,10 +1,10 @@
 """Predictions and labels from different logs, paired in a DuckDB that spills to disk."""
 
 import tempfile
-from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -12,103 +12,13 @@ from .._errors import quoted
 from .._reporting.safe import counted
 from . import parquet, spelling
 from .blocks import Note
-from .files import Advance, FileBlock, read_log
+from .files import Advance
 from .layouts import Faults
-from .query import Groups, Source, connect, cursor, grouping, parsed
-from .settings import LABELS, NUMBERS, Settings, kind
+from .query import Groups, connect, cursor, grouping
+from .settings import LABELS, Settings, kind
+from .side import Side, among, fields_of
 
 MEMORY = "450MB"  # DuckDB's own share; the whole process takes up to twice that.
-_TIDY_ID = r"if(contains(id, '.') OR contains(id, ' '), regexp_replace(trim(id), '^(-?\d+)\.0+$', '\1'), id)"
-
-
-def _fields(role: str) -> dict[str, str]:
-    """The columns that `parsed` gives for a role, with their types."""
-    if role == "moment":
-        return {role: "VARCHAR", "moment_value": "BIGINT", "moment_is_local": "BOOLEAN"}
-    return {role: "VARCHAR"} | ({f"{role}_value": "DOUBLE"} if kind(role) in NUMBERS else {})
-
-
-def _among(sql: str, texts: Collection[str]) -> str:
-    longest = max(
-        (len(text.encode()) for text in texts), default=0
-    )  # Most cells are ruled out by their length alone.
-    return f"if(strlen({sql}) > {longest}, false, {sql} IN ({', '.join(map(spelling.literal, texts))}))"
-
-
-class _Side:
-    """The rows of some logs as a table, in their order. `spot` says in which log and line a row stood."""
-
-    def __init__(self, table: str, connection: DuckDBPyConnection, settings: Settings) -> None:
-        self.table, self.connection, self.settings = table, connection, settings
-        self.rows = self.headers = self._end = 0
-        self.truths: set[str] = set()  # As they are spelt; only the short ones, as those for missing are.
-        self._starts: list[int] = []
-        self._places: list[str] = []
-        fields = (f"{name} {sort}" for role in settings.columns for name, sort in _fields(role).items())
-        connection.execute(f"CREATE TABLE {table} (spot BIGINT, {', '.join(fields)})")
-
-    def read(self, paths: Sequence[str], note: Note, advance: Advance) -> None:
-        for path in paths:
-            start = self._end
-            for block in read_log(path, self.settings, note, advance):
-                if start not in self._starts[-1:]:
-                    self._starts.append(start)
-                    self._places.append(block.place(0).removesuffix("0"))
-                self._take(block, start)
-                self._end = start + block.lines.stop
-        if self.headers:
-            note(f"{counted(self.headers, 'row')} left out for repeating the header.")
-
-    def place(self, spot: int) -> str:
-        log = bisect_right(self._starts, spot) - 1
-        return f"{self._places[log]}{spot - self._starts[log]}"
-
-    def _take(self, block: FileBlock, start: int) -> None:
-        """A row's line is its position, unless lines are empty or a row takes several."""
-        with suppress(ValueError):
-            if block.grouped(self._stage)["repeats"].sum() == len(block.lines):
-                return self._keep(f"{start + block.lines.start} + rowid")
-        if parts := block.halves():
-            for part in parts:
-                self._take(part, start)
-            return None
-        _, faults, headers = block.numbered(self._stage)
-        if faults:
-            line, reason = min(faults)
-            raise ValueError(f"{block.place(line)}: {reason}")
-        self.headers += len(headers)
-        return self._keep(f"{start} + line")
-
-    def _stage(self, source: Source) -> Groups:
-        """Hold a block's rows, and give its layout as much of them as it checks."""
-        if self.settings.optional:  # The first block settles which columns this side has.
-            lacking = self.settings.columns.keys() - set(source.roles)
-            self.settings = replace(
-                self.settings, elsewhere={*self.settings.elsewhere, *lacking}, optional=()
-            )
-        longest = max(map(len, _missing(self.settings))) + 20  # With padding, or decimals.
-        checked = ", ".join(self.settings.roles(*LABELS, *NUMBERS))
-        with cursor(self.connection) as own:
-            own.execute(f"CREATE OR REPLACE TABLE staged AS {parsed(source)}")
-            groups = own.execute(
-                f"SELECT line, count(*) AS repeats, {checked} FROM staged GROUP BY ALL"
-            ).fetchnumpy()
-        for role in self.settings.roles("truth"):
-            self.truths.update(text or "" for text in groups[role].tolist() if len(text or "") <= longest)
-        return groups
-
-    def _keep(self, spot: str) -> None:
-        fields = [name for role in self.settings.columns if role != "id" for name in _fields(role)]
-        if self.settings.id:
-            fields.append(f"if({_among('tidy', _missing(self.settings))}, NULL, tidy) AS id")
-        rows = f"SELECT {spot} AS spot, *, {_TIDY_ID if self.settings.id else 0} AS tidy FROM staged"
-        with cursor(self.connection) as own:
-            query = f"INSERT INTO {self.table} BY NAME SELECT spot, {', '.join(fields)} FROM ({rows})"
-            self.rows += own.execute(query).fetchall()[0][0]
-
-
-def _missing(settings: Settings) -> list[str]:
-    return ["", *(settings.missing or sorted(spelling.MISSING))]
 
 
 class Join:
@@ -123,17 +33,17 @@ class Join:
         own = replace(
             settings, elsewhere=settings.roles("truth"), optional=settings.roles("weight", "moment", "by")
         )
-        self.served = _Side("served", self.connection, own)
+        self.served = Side("served", self.connection, own)
         self.served.read(logs, note, advance)
         taken = self.served.settings.columns.keys() - {"id"}
-        self.labels = _Side("labels", self.connection, replace(settings, elsewhere=taken))
+        self.labels = Side("labels", self.connection, replace(settings, elsewhere=taken))
         self.labels.read(label_logs, note, advance)
         if settings.in_order:
             self._pair_in_order()
         else:
             self._pair_by_id(note)
 
-    def _ask(self, query: str) -> tuple[int, ...]:
+    def _ask(self, query: str) -> tuple[Any, ...]:
         with cursor(self.connection) as own:
             return own.execute(query).fetchone() or ()
 
@@ -148,19 +58,8 @@ class Join:
 
     def _pair_by_id(self, note: Note) -> None:
         settings = self.settings
-        # A row with an empty truth is no label, and so corrects none.
-        truths = self.labels.truths
-        as_text = settings.text_labels or any(
-            spelling.calls_for_text(text) and not spelling.is_missing(text, settings, True)
-            for text in map(spelling.clean, truths)
-        )
-        empty = [text for text in truths if spelling.is_missing(spelling.clean(text), settings, as_text)]
-        lacks = (_among(f"coalesce({role}, '')", empty) for role in settings.roles("truth"))
-        unlabelled = self._ask(f"DELETE FROM labels WHERE {' AND '.join(lacks)}")[0] if empty else 0
-        if unlabelled:
-            note(f"{counted(unlabelled, 'row')} of --truth-from left out for having no label.")
-        labels = self.labels.rows - unlabelled - self._drop_repeats("labels", keep="max")
-        outputs = [name for role in settings.roles("pred", "score") for name in _fields(role)]
+        labels = self.labels.rows - self._drop_unlabelled(note) - self._drop_repeats("labels", keep="max")
+        outputs = [name for role in settings.roles("pred", "score") for name in fields_of(role)]
         predictions = self.served.rows - self._drop_repeats("served", "min", outputs, note)
         side = "LEFT" if settings.unanswered == "wrong" else "INNER"
         self._make_rows(f"labels {side} JOIN served ON labels.id = served.id")
@@ -186,6 +85,20 @@ class Join:
             "unmatched": labels - labelled,
         }
 
+    def _drop_unlabelled(self, note: Note) -> int:
+        """A row with a missing truth is no label, and so corrects none. Returns how many went."""
+        settings, truths = self.settings, self.labels.truths
+        as_text = settings.text_labels or any(
+            spelling.calls_for_text(text) and not spelling.is_missing(text, settings, True)
+            for text in map(spelling.clean, truths)
+        )
+        empty = [text for text in truths if spelling.is_missing(spelling.clean(text), settings, as_text)]
+        lacks = (among(f"coalesce({role}, '')", empty) for role in settings.roles("truth"))
+        unlabelled = self._ask(f"DELETE FROM labels WHERE {' AND '.join(lacks)}")[0] if empty else 0
+        if unlabelled:
+            note(f"{counted(unlabelled, 'row')} of --truth-from left out for having no label.")
+        return unlabelled
+
     def _drop_repeats(
         self, table: str, keep: str, outputs: Sequence[str] = (), note: Note | None = None
     ) -> int:
@@ -206,9 +119,8 @@ class Join:
                 f"{counted(conflicts, 'id')} came with different predictions, such as {quoted(example)}. "
                 "The first stands."
             )
-        return self._ask(
-            f"DELETE FROM {table} USING repeated WHERE {table}.id = repeated.id AND spot != kept"
-        )[0]
+        superseded = f"{table}.id = repeated.id AND spot != kept"
+        return int(self._ask(f"DELETE FROM {table} USING repeated WHERE {superseded}")[0])
 
     def _make_rows(self, tables: str) -> None:
         fields = ["served.spot AS prediction", "labels.spot AS label"]
@@ -217,7 +129,7 @@ class Join:
                 fields.append(
                     f"if({side.table}.spot IS NULL, '{self._absent(role)}', {side.table}.{role}) AS {role}"
                 )
-                fields += [f"{side.table}.{name}" for name in _fields(role) if name != role]
+                fields += [f"{side.table}.{name}" for name in fields_of(role) if name != role]
         (self.rows,) = self._ask(f"CREATE TABLE joined AS SELECT {', '.join(fields)} FROM {tables}")
 
     def _absent(self, role: str) -> str:
@@ -246,9 +158,7 @@ class Joined:
         within = f"rowid >= {self.rows.start} AND rowid < {self.rows.stop}"
         rows = f"SELECT {line} AS line, * FROM joined WHERE {within}"
         with cursor(self.join.connection) as own:
-            return own.execute(
-                grouping(rows, [r for r in settings.columns if r != "id"], settings)
-            ).fetchnumpy()
+            return own.execute(grouping(rows, settings.columns.keys() - {"id"}, settings)).fetchnumpy()
 
     def numbered(self) -> tuple[Groups, Faults, list[int]]:
         return self.grouped("rowid"), [], []
