@@ -21,7 +21,8 @@ class Mark:
     in_long_line: bool = False
     name: str = ""
     modified: int = 0  # The file's time when it was last read to its end.
-    # "passed": its rows were left out. "ahead": a copy of more than is counted so far.
+    # The rows of a "passed" file are left out. A "copy" holds rows that are counted from another file, and is
+    # "ahead" while the log has not been read that far.
     role: Literal["counted", "passed", "copy", "ahead"] = "counted"
     packed: str = ""  # `File.packed`, once there is no more to read.
     finished: bool = False
@@ -43,12 +44,14 @@ class Mark:
 
     @property
     def known(self) -> int:
+        """How many bytes the digest stands for."""
         return self.offset or self.glimpsed
 
     def is_in(self, file: File) -> bool:
         if self.packed and (file.packed or not self.digest):
             return file.packed == self.packed
-        if file.digest(self.known) != self.digest if self.known else file.is_noise:
+        differs = file.digest(self.known) != self.digest if self.known else file.is_noise
+        if differs:
             return False
         # A copy that grew is judged again, and so is a file that was passed over before it had rows.
         may_grow = self.role == "counted" or (self.role == "passed" and self.line > 2)
@@ -145,11 +148,8 @@ class Survey:
         if file.is_log:
             return mark
         if original := self._original(file):
-            source = self.found[original]
-            role: Literal["ahead", "copy"] = "ahead" if source.is_log else "copy"
-            return replace(
-                _at_end(mark, file), role=role, offset=file.length, digest=file.digest(file.length)
-            )
+            copy = replace(mark, offset=file.length, digest=file.digest(file.length), packed=file.packed)
+            return replace(copy, role="ahead" if original.is_log else "copy")
         if self._live is None:
             return _at_end(mark, file)
         has_rows = bool(file.head or file.fault)
@@ -163,8 +163,8 @@ class Survey:
             )
         return _at_end(mark, file)
 
-    def _original(self, file: File) -> Mark | None:
-        """The mark of another file that starts with all of this one, if that makes this one a copy."""
+    def _original(self, file: File) -> File | None:
+        """Another file that starts with all of this one, if that makes this one a copy."""
         for mark, other in self.found.items():
             if mark.is_copy or not (self._live or other.is_log):
                 continue
@@ -173,17 +173,15 @@ class Survey:
             # A file that goes away is copied first, and a log that stays in place can only have been copied.
             leaves = self._family.is_temporary(other.name) or _was_made_from(other, file)
             stays = other.is_log and self._live in (mark, None)
-            if (leaves or stays or file.is_distinctive) and (
-                other.digest(file.length) == file.digest(file.length)
-            ):
-                if self._live and not (
-                    leaves or (stays and file.is_distinctive) or file.head.count(b"\n") < 2
-                ):
+            may_be_copy = leaves or stays or file.is_distinctive
+            if may_be_copy and other.digest(file.length) == file.digest(file.length):
+                is_sure = leaves or (stays and file.is_distinctive) or file.head.count(b"\n") < 2
+                if self._live and not is_sure:
                     self.notes.append(
                         f"{file.path} holds only what {other.path} starts with, so it is taken for a copy, "
                         "and those rows count once."
                     )
-                return mark
+                return other
         return None
 
     def _may_go_on(self, file: File) -> bool:

@@ -75,10 +75,8 @@ class Tracker:
         finally:
             for file in set(files) - set(held.values()):
                 file.close()
-        names = [[(file.name, file.status.st_ino) for file in each] for each in (listed, self._list(folders))]
-        if sorted(names[0]) != sorted(names[1]) or any(
-            log.digest(log.length) != then for log, then in starts
-        ):
+        was_truncated = any(log.digest(log.length) != then for log, then in starts)
+        if was_truncated or _places(listed) != _places(self._list(folders)):
             raise Moved
         for file in set(held.values()) - {file for mark, file in survey.found.items() if not mark.is_copy}:
             file.close()
@@ -113,3 +111,7 @@ class Tracker:
             marks.append(Mark(name=self._family.log, modified=self._marks[-1].modified if self._marks else 0))
         self._marks[:], self._files = marks, survey.found
         self.followed = {mark: file for mark, file in survey.found.items() if mark.role == "counted"}
+
+
+def _places(files: list[File]) -> dict[str, int]:
+    return {file.name: file.status.st_ino for file in files}

@@ -211,6 +211,16 @@ def test_a_look_between_the_copy_and_the_truncation(start, counted, monkeypatch)
     assert reader.look() == service.written
 
 
+def test_rows_that_cannot_be_told_from_a_copy_are_reported(start):
+    service, reader = start(False, "copytruncate", alike=True)
+    service.write(10)
+    reader.look()
+    service.rotate()
+    service.reopen()
+    service.write(20)
+    assert reader.look().total() == 20 and reader.said("taken for a copy") == 1
+
+
 def test_copies_and_then_a_truncation(start):
     service, reader = start(False, "copy")
     for rows in (100, 100, 100):
