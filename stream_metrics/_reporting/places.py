@@ -13,7 +13,7 @@ from .summary import Group, Summary
 
 def ranked_slices(summary: Summary, name: str | None = None, by: Sequence[str] | None = None) -> list[Group]:
     """Worst first by the hopeful end of the interval, so that a few unlucky rows do not come first."""
-    groups = list(summary.groups(by, steps=False)) if summary.slice_names else []
+    groups = summary.groups(by, steps=False) if summary.slice_names else []
     lead = name or _ranking_metric(summary)
     if lead is None:
         return sorted(groups, key=lambda group: -group.reading.leaf.n)

@@ -54,6 +54,7 @@ class Summary:
         self.state = state.copy()  # Other threads may go on counting.
         self.context = context or Context()
         self.notes: list[str] = []
+        self._groups: dict[tuple[tuple[str, ...] | None, bool], list[Group]] = {}
         self.slice_names: tuple[str, ...] = self.state._slice_names
         self.timed: bool = self.state._timed
         self.zone = str(self.state._zone or "UTC")
@@ -147,8 +148,14 @@ class Summary:
         counts = matrix.counts()._asdict()
         return {"threshold": threshold, "cost": matrix.cost(**self.costs), **counts, **rates}
 
-    def groups(self, by: Sequence[str] | None = None, *, steps: bool = True) -> Iterator[Group]:
+    def groups(self, by: Sequence[str] | None = None, *, steps: bool = True) -> list[Group]:
         """A group for each slice and step, in order, pooled over the slice names that `by` leaves out."""
+        key = None if by is None or tuple(by) == self.slice_names else tuple(by), steps
+        if key not in self._groups:
+            self._groups[key] = list(self._grouped(*key))
+        return list(self._groups[key])
+
+    def _grouped(self, by: tuple[str, ...] | None, steps: bool) -> Iterator[Group]:
         found: dict[Any, list[Leaf]] = {}
         for (keys, start), leaf in self.state._leaves(slices=by != (), steps=steps):
             kept = tuple(pair for pair in keys.items() if by is None or pair[0] in by)
