@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import reduce
 from itertools import accumulate
 from typing import Any, Literal, overload
 
@@ -158,15 +159,14 @@ class MulticlassScores(Leaf, kind="MulticlassScores"):
     def _batch_entries(self, y_true: Coded, score: Floats) -> Iterator[Entry]:
         codes, labels = y_true.distinct()
         true = np.array([self._places.get(label, 0) for label in labels], np.int32)[codes]
+        chances, places = score.T, np.arange(len(self._places), dtype=np.int32)[:, None]
         given = score[np.arange(len(true)), true]
-        ranks, totals = np.zeros(len(true), np.int32), np.zeros(len(true))
-        for place, chances in enumerate(score.T):
-            yield Score("classes", chances, true == place, by=place)
-            ranks += (chances > given) | ((chances == given) & (place > true))
-            with np.errstate(over="ignore"):
-                totals += chances
-        yield Count("labels", y_true)
+        ranks = np.count_nonzero((chances > given) | ((chances == given) & (places > true)), axis=0)
+        with np.errstate(over="ignore"):
+            totals = reduce(np.add, chances)  # From left to right, which `sum` is not for a single row.
+        yield Score("classes", chances, places == true, by=range(len(places)))
         yield Score("ranks", ranks.astype(float), abs(totals - 1) > SUM_SLACK)
+        yield Count("labels", y_true)
 
     def _own_settings(self) -> State:
         return {"labels": self.labels, "max_bins": self._max_bins}

@@ -62,7 +62,7 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
 
     def revert(self, y_true: Any, score: Any, w: float = 1.0) -> None:  # type: ignore[override]
         """Undo the `update` that had these arguments. Bins that were joined stay joined."""
-        self._change(y_true, score, w, -1)
+        super().revert(y_true, score, w)
 
     def update_many(self, y_true: Any, score: Any, w: Any = None) -> None:  # type: ignore[override]
         """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each."""

@@ -173,7 +173,7 @@ class Keyed(Wrapper[A]):
         after = self.copy()
         for row in batch.rows():
             commit(after._plan_row(row, 1, checks))
-        return [partial(vars(self).update, _tree=after._tree, _parts=after._parts)]
+        return [partial(vars(self).update, _tree=after._tree, _parts=after._parts), self._routes.clear]
 
     def _plan_merge(self, other: Self, checks: Checks) -> Steps:
         if other._arrival is None:

@@ -115,7 +115,9 @@ class RollingParts:
     def plan_drop(self, paths: Collection[Path] | None) -> Steps:
         return [removal(self.held, self.held if paths is None else paths)]
 
-    def learn(self, routes: Routes, path: Path, row: Row, given: Given) -> None: ...
+    def learn(self, routes: Routes, path: Path, row: Row, given: Given) -> None:
+        self.held[path]._routes = routes  # So that it can end those that lead to it.
+        self.held[path]._learn(row, given)
 
     def pack(self, packer: Packer) -> Any:
         return [[path, part._counts()] for path, part in self.held.items()]

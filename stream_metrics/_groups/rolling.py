@@ -134,8 +134,11 @@ class Rolling(Wrapper[A], kind="Rolling"):
         row = self._own(row)
         if sign < 0:
             return self._plan_revert(row)
-        if (label := self._leaf._label_in(row)) is not None:
-            check_same_kind(label, self._any_label())
+        if self._timed:
+            check_same_kind(label := self._leaf._label_in(row), self._any_label())
+        else:
+            label = None
+            self._leaf._is_skipped(row.values)  # Refuses a missing label, unless the policy is to skip.
         return self._plan_rows([row], label, lambda running: running._add_row(row, checks == "all"))
 
     def _plan_batch(self, batch: Batch, checks: Checks) -> Steps:
@@ -151,7 +154,9 @@ class Rolling(Wrapper[A], kind="Rolling"):
 
     def _own(self, row: Row) -> Row:
         """Without the time and the keys that only wrappers outside this one use, or a score that is none."""
-        values = {name: value if _is_plain(value) else None for name, value in row.values.items()}
+        values = row.values
+        if not _is_plain(values.get("score")):
+            values = {**values, "score": None}
         return Row(values, row.w, row.at if self._timed else None, {n: row.by[n] for n in self._slice_names})
 
     def _plan_rows(self, rows: list[Row], label: Label | None, add: Callable[[A], None]) -> Steps:
@@ -192,7 +197,7 @@ class Rolling(Wrapper[A], kind="Rolling"):
     def _learn(self, row: Row, given: Given) -> None:
         if self._template is self._leaf and self._leaf._label_in(row) is not None:
             self._routed_labels = self._caught_up()._leaf._store.sample()
-            self._routes.learn(*given, [], None, False, self._fresh.append, row._replace(w=1.0))
+            self._routes.learn(*given, [], None, False, self._fresh.append, self._own(row)._replace(w=1.0))
 
     def _plan_merge(self, other: Self, checks: Checks) -> Steps:
         """Only ever into an empty one, as its copy."""

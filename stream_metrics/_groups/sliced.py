@@ -67,15 +67,12 @@ class Sliced(Keyed[A], Mapping[Any, A], kind="Sliced"):
 
     def __getitem__(self, key: Any) -> A:
         with self._lock:
-            if key not in self:
+            if (node := self._node(key)) is None:
                 raise KeyError(key)
-            return self._inside([self._node(key)])
+            return self._inside([node])
 
     def __contains__(self, key: object) -> bool:
-        try:
-            return self._node(key) in self._tree.children[()]
-        except (TypeError, ValueError):
-            return False
+        return self._node(key) is not None
 
     def __iter__(self) -> Iterator[Any]:
         """Keys in order: numbers, then text, then None."""
@@ -98,8 +95,12 @@ class Sliced(Keyed[A], Mapping[Any, A], kind="Sliced"):
     def __repr__(self) -> str:
         return f"Sliced({self._template._kind}, by={listed(self._names)}, slices={len(self):,}, n={self.n:,})"
 
-    def _node(self, key: Any) -> Path:
-        return tuple(map(as_key, key if isinstance(key, tuple) and not self._single else (key,)))
+    def _node(self, key: Any) -> Path | None:
+        try:
+            node = tuple(map(as_key, key if isinstance(key, tuple) and not self._single else (key,)))
+        except (TypeError, ValueError):
+            return None
+        return node if node in self._tree.children[()] else None
 
     def _settings(self) -> State:
         by = self._names[0] if self._single else list(self._names)

@@ -49,6 +49,12 @@ def keys_of(table: Table, width: int) -> list[Coded]:
     return [Coded(table.first, table.firsts), *(Coded(table.rest, v) for v in zip(*table.rests, strict=True))]
 
 
+def without_paths(table: Table, width: int) -> Table:
+    """A table whose keys start with a path, as one whose keys are just their `width` labels."""
+    firsts, rests = zip(*map(split_key, zip(table.rests) if width == 1 else table.rests), strict=True)
+    return Table(list(firsts), table.rest, list(rests), table.rest, table.rows, table.weight)
+
+
 def split_key(key: tuple[Any, ...]) -> tuple[Any, Any]:
     """`table_of` for one cell."""
     return (key[0], key[1] if len(key) == 2 else key[1:]) if key else ((), ())

@@ -186,6 +186,9 @@ cdef bint add_sums(Sum* sums, double score, uint8_t positive, int64_t rows, u128
     return add_terms(sums, &terms, 0, positive, rows, units)
 
 
+cdef int likely_level = LAST_LEVEL // 2  # Where the last search ended. Histograms side by side are much alike.
+
+
 cdef inline bint is_live(Bin* bin) noexcept:
     return bin.rows[0] | bin.rows[1] != 0
 
@@ -341,10 +344,13 @@ cdef class Bins:
         add_sums(self.totals, score, positive, 1, amount)
         return not short
 
-    def add_if_roomy(self, double score, bint positive, double weight):
-        if self.total >> 126:
+    def try_to_add(self, double score, bint positive, double weight, int sign):
+        """For routes: `add`, if that needs no rule."""
+        if self.total >> 126 or (sign < 0 and (self.level or self.surplus or weight != 1)):
             return False
-        self.add(score, positive, weight, 1)
+        if sign < 0 and not self.cell(score, positive)[0]:
+            return False
+        self.add(score, positive, weight, sign)
         return True
 
     cpdef add(self, double score, bint positive, double weight, int sign):
@@ -548,8 +554,12 @@ cdef class Bins:
         cdef int level = self.level, shift = self.shift
         cdef bint has_emptied = self.live != self.used
         cdef Py_ssize_t i, place
+        cdef uint32_t places[BLOCK]
+        # Among many histograms this one is seldom in the cache, so all the looks go out before any is needed.
         for i in range(size):
-            place = index[home(edges[i], level, shift)]
+            places[i] = index[home(edges[i], level, shift)]
+        for i in range(size):
+            place = places[i]
             if place and to_bits(bins[place - 1].edge) == to_bits(edges[i]) and not has_emptied:
                 bins[place - 1].rows[flags[i] != 0] += 1
             else:
@@ -580,7 +590,7 @@ cdef class Bins:
         if self.used + more <= self.room and self.index:
             return 0
         # Never much more than `most`, since the bins are joined before they pass that by a block.
-        room = min(2 * self.live + more, max(self.live + self.live // 8, self.most) + min(self.most, BLOCK))
+        room = min(3 * self.live + more, max(self.live + self.live // 8, self.most) + min(self.most, BLOCK))
         self.grow(max(self.room, room, self.live + more))
         return self.rebuild(self.level)
 
@@ -630,7 +640,8 @@ cdef class Bins:
 
     cdef int first_level(self) except -1:
         """The lowest level at which exact bins would fit. It borrows the index, which must be built again."""
-        cdef int low = 1, high = LAST_LEVEL, level
+        global likely_level
+        cdef int low = 1, high = LAST_LEVEL, level = likely_level, tries = 0
         cdef Py_ssize_t size = 0, joined, i
         cdef size_t slot
         cdef double* scores = <double*>resized(NULL, 2 * self.used * sizeof(double))
@@ -639,7 +650,8 @@ cdef class Bins:
             scores[size] = self.bins[i].edge
             size += is_live(&self.bins[i])
         while low < high:
-            level, joined = (low + high) // 2, 0
+            level, joined = min(max(level, low), high - 1) if tries < 3 else (low + high) // 2, 0
+            tries += 1
             find_edges(edges, scores, size, level)
             memset(self.index, 0, sizeof(uint32_t) << 64 - self.shift)
             for i in range(size):
@@ -655,4 +667,5 @@ cdef class Bins:
             else:
                 low = level + 1
         PyMem_Free(scores)
+        likely_level = low
         return low

@@ -9,8 +9,8 @@ cimport cython
 from libc.math cimport isfinite, llrint
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from .cells cimport Cells, Guard, Latch
-from .fixed cimport to_units
+from .cells cimport Cell, Cells, Guard, Latch
+from .fixed cimport to_units, u128
 
 import time
 from functools import wraps
@@ -95,7 +95,7 @@ cdef class Routes:
         if key is None or len(entries) > MOST_TABLES:
             return
         route.tables, route.scored, route.hold, route.row = [], score is not self.absent, hold, row
-        route.add_score, route.positive = None if bins is None else bins.add_if_roomy, positive
+        route.add_score, route.positive = None if bins is None else bins.try_to_add, positive
         for i, (cells, first, rest, weighed) in enumerate(entries):
             route.weighed[i] = weighed
             route.tables.append(cells)
@@ -104,10 +104,12 @@ cdef class Routes:
             self.known.clear()
         self.known[key] = route
 
-    cpdef bint count(self, y_true, y_pred, score, w, at, by) except -1:
+    cpdef bint count(self, y_true, y_pred, score, w, at, by, int sign=1) except -1:
         cdef int64_t micros = 0, now
         cdef Py_ssize_t i
         cdef Cells cells
+        cdef Cell* cell
+        cdef u128 units
         if not self.known or not is_number(w) or not 1e-9 <= <double>w <= 1e12:
             return False
         if self.grain:
@@ -135,17 +137,24 @@ cdef class Routes:
             cells = <Cells>route.tables[i]
             if cells.latch.depth or cells.losses != route.losses[i] or cells.total >> 126 or cells.rows >> 62:
                 return False
+            if sign < 0:  # Only where no cell is left empty, so that nothing else changes.
+                cell, units = cells.slot(route.firsts[i], route.rests[i]), to_units(w if route.weighed[i] else 1.0)
+                if cell == NULL or cell.rows < 2 or cell.units <= units:
+                    return False
         if route.hold is not None:
+            if sign < 0:
+                return False
             row = route.row
             if route.scored or <double>w != 1:
                 values = {**row[0], "score": score} if route.scored else row[0]
                 row = new_tuple(type(row), (values, <double>w, row[2], row[3]))
             route.hold(row)
-        if route.add_score is not None and not route.add_score(score, route.positive, w):
+        if route.add_score is not None and not route.add_score(score, route.positive, w, sign):
             return False
         for i in range(len(route.tables)):
             cells = <Cells>route.tables[i]
-            cells.bump(route.firsts[i], route.rests[i], 1, to_units(w if route.weighed[i] else 1.0))
+            units = to_units(w if route.weighed[i] else 1.0)
+            cells.bump(route.firsts[i], route.rests[i], sign, units if sign > 0 else -units)
         return True
 
 

@@ -194,8 +194,8 @@ class Routes:
     ) -> None:
         """A row given so just went to these cells (weighed or not) and bins, or else to `hold`."""
 
-    def count(self, y_true: Any, y_pred: Any, score: Any, w: Any, at: Any, by: Any) -> bool:
-        """Whether the row had a route, and is now counted."""
+    def count(self, y_true: Any, y_pred: Any, score: Any, w: Any, at: Any, by: Any, sign: int = 1) -> bool:
+        """Whether the row had a route, and is now counted (sign 1) or taken back (-1)."""
         return False
 
     def clear(self) -> None: ...

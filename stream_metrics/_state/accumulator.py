@@ -74,7 +74,8 @@ class Accumulator(Mergeable):
         by: Any = ABSENT,
     ) -> None:
         """Undo the `update` that had these arguments. Rows that it pushed out do not come back."""
-        self._change(y_true, y_pred, w, -1, score, at, by)
+        if not self._routes.count(y_true, y_pred, score, w, at, by, -1):
+            self._change(y_true, y_pred, w, -1, score, at, by)
 
     def update_many(
         self,
@@ -196,12 +197,19 @@ class Accumulator(Mergeable):
 
     def _add_row(self, row: Row, capped: bool = True) -> None:
         """Unless `capped`, neither max_slices nor the clock is asked."""
-        with self._lock:
-            commit(self._plan_row(row, 1, "all" if capped else "labels"))
+        self._count_row(row, 1, "all" if capped else "labels")
 
     def _remove_row(self, row: Row) -> None:
-        with self._lock:
-            commit(self._plan_row(row, -1, "labels"))
+        self._count_row(row, -1, "labels")
+
+    def _count_row(self, row: Row, sign: int, checks: Checks) -> None:
+        get, by = row.values.get, tuple(map(row.by.__getitem__, self._slice_names)) or ABSENT
+        y_true, y_pred, score = get("y_true", ABSENT), get("y_pred", ABSENT), get("score", ABSENT)
+        if self._timed or not self._routes.count(y_true, y_pred, score, row.w, None, by, sign):
+            with self._lock:
+                commit(self._plan_row(row, sign, checks))
+                if sign > 0 and self._leaf._is_routable and not self._timed:
+                    self._learn(row, (y_true, y_pred, score, None, by))
 
     def _add_batch(self, batch: Batch, capped: bool = True) -> None:
         if len(batch):

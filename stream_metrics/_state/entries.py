@@ -31,7 +31,10 @@ class Count:
 
 
 class Score(NamedTuple):
-    """The row's score goes in this histogram, on one of its two sides. With `by`, each label has its own."""
+    """The row's score goes in this histogram, on one of its two sides. With `by`, each label has its own.
+
+    For a batch, `by` may also be a range, and `score` and `positive` then have a line of rows for each of it.
+    """
 
     histogram: str
     score: Any
@@ -46,12 +49,8 @@ class Score(NamedTuple):
 Entry = Count | Score
 
 
-class ScoredRows(NamedTuple):
-    path: Path
-    name: Name
-    scores: Floats
-    positive: NDArray[np.uint8]
-    weights: Floats | None
+# A histogram's path and name, and the score, side and weight of each of its new rows.
+ScoredRows = tuple[Path, Name, Floats, NDArray[np.uint8], Floats | None]
 
 
 @dataclass(slots=True)
@@ -101,9 +100,25 @@ def _runs(batch: Batch, labels: Coded | None) -> _Runs:
 
 def _scored(entry: Score, batch: Batch, runs: _Runs) -> Iterator[ScoredRows]:
     order, keys, ends = runs
-    scores, weights = np.ascontiguousarray(entry.score[order]), None if batch.w is None else batch.w[order]
-    sides = entry.positive[order] if np.ndim(entry.positive) else np.full(len(batch), bool(entry.positive))
-    positive = sides.view(np.uint8)
+    scores, weights = (
+        np.ascontiguousarray(entry.score[..., order]),
+        None if batch.w is None else batch.w[order],
+    )
+    sides = (
+        entry.positive[..., order] if np.ndim(entry.positive) else np.full(len(batch), bool(entry.positive))
+    )
+    positive = np.ascontiguousarray(sides).view(np.uint8)
     for (path, *label), start, end in zip(keys, [0, *ends], ends, strict=False):
-        name, rows = (entry.histogram, *label) if label else entry.name, slice(start, end)
-        yield ScoredRows(path, name, scores[rows], positive[rows], None if weights is None else weights[rows])
+        rows = slice(start, end)
+        own_weights = None if weights is None else weights[rows]
+        if isinstance(entry.by, range):
+            for place, line, flags in zip(entry.by, scores[:, rows], positive[:, rows], strict=True):
+                yield path, (entry.histogram, place), line, flags, own_weights
+        else:
+            yield (
+                path,
+                (entry.histogram, *label) if label else entry.name,
+                scores[rows],
+                positive[rows],
+                own_weights,
+            )

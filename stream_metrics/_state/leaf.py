@@ -10,7 +10,7 @@ from .._errors import BadRow, Refusal, listed, quoted
 from .._formulas.metric import split_name, suggestions
 from .._inputs.batch import Batch, Row, Values
 from .._inputs.labels import Label, label_list
-from .._inputs.readers import ABSENT, Reader
+from .._inputs.readers import Reader
 from .._kernels.fixed_point import ONE
 from .._kernels.table import Table
 from .accumulator import Accumulator, Given, Place
@@ -47,6 +47,7 @@ class Leaf(Admitting, Accumulator):
         self._layout, self._missing = layout.with_uncounted(), missing
         self._ignored = frozenset(() if ignore is None else label_list(ignore, "ignore"))
         self._is_routable = self._passes_scores_on or all(r.labels for r in self._inputs.values())
+        self._is_routable &= type(self)._could_give_back is Leaf._could_give_back
         self._clear()
 
     @abstractmethod
@@ -242,14 +243,6 @@ class Leaf(Admitting, Accumulator):
                 (store.bins(scores[0].name, path), scores[0].positive) if scores else (None, False)
             )
             routes.learn(*given, cells, bins, positive, None, None)
-
-    def _add_row(self, row: Row, capped: bool = True) -> None:
-        y_true, y_pred, score = (row.values.get(name, ABSENT) for name in ("y_true", "y_pred", "score"))
-        if not self._routes.count(y_true, y_pred, score, row.w, None, ABSENT):
-            with self._lock:
-                commit(self._plan_row(row, 1, "all"))
-                if self._is_routable:
-                    self._learn(row, (y_true, y_pred, score, None, ABSENT))
 
     def _settings(self) -> State:
         ignored = sorted(self._ignored, key=lambda label: (isinstance(label, str), label))

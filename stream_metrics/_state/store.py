@@ -1,6 +1,5 @@
 """Counts in named tables and histograms. In a wrapper, one store holds those of all the slices and steps."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.labels import Label
-from .._inputs.tables import keys_of, split_key, table_of
+from .._inputs.tables import keys_of, split_key, table_of, without_paths
 from .._inputs.weights import check_room
 from .._kernels.backend import Bins, Cells, Guard
 from .._kernels.coded import Coded
@@ -149,16 +148,17 @@ class Store:
         steps: Steps = [partial(self.tables[name].add_table, table) for name, table in delta.tables.items()]
         if not (delta.scored or delta.histograms):
             return steps
-        added: Counter[Bins] = Counter()
+        after: dict[Bins, int] = {}  # the units of weight that each would hold
         for path, name, scores, positive, weights in delta.scored:
             bins = self.bins(name, path)
-            added[bins] += to_units(len(scores) if weights is None else float(weights.sum()) * (1 + 1e-12))
+            weight = len(scores) if weights is None else float(weights.sum()) * (1 + 1e-12)
+            after[bins] = after.get(bins, bins.units) + to_units(weight)
             steps.append(partial(bins.add_rows, scores, positive, weights))
         for path, name, theirs in delta.histograms:
             bins = self.bins(name, path)
-            added[bins] += theirs.units
+            after[bins] = after.get(bins, bins.units) + theirs.units
             steps.append(partial(bins.absorb, theirs))
-        check_room(0, max(bins.units + units for bins, units in added.items()))
+        check_room(0, max(after.values()))
         return steps
 
     def plan_drop(self, paths: Collection[Path] | None = None) -> Steps:
@@ -180,7 +180,7 @@ class Store:
                     paths = Coded(np.zeros(len(table.rows), bool), [moves[()]])
                     table = table_of([paths, *keys_of(table, width)], table.rows, table.weight)
                 elif other.grouped and not self.grouped:
-                    table = table_of(keys_of(table, width + 1)[1:], table.rows, table.weight)
+                    table = without_paths(table, width)
                 elif moves:
                     table = table._replace(firsts=[moves[path] for path in table.firsts])
                 delta.tables[name] = table

@@ -81,13 +81,6 @@ class _BinaryScores(Scores, BinaryMetric):
     def pos_val(self) -> Any:
         return self._pos_val
 
-    def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
-        """Count one prediction, unless it is None or {}."""
-        scores = self.accumulator
-        score = y_pred.get(scores._positive) if type(y_pred) is dict else y_pred
-        if not scores._routes.count(y_true, ABSENT, score, w, None, ABSENT):
-            super().update(y_true, y_pred, w)
-
     def get(self) -> float:
         """The value now, or 0.0 where it is undefined."""
         return defined(getattr(self.accumulator, self._reads)())
@@ -118,10 +111,18 @@ class _Loss(_BinaryScores):
     _fmt = ""
     _sums: ClassVar[tuple[int, int]]
 
+    # A loss costs River so little that these two go straight to the compiled code where they can.
+    def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
+        """Count one prediction, unless it is None or {}."""
+        scores = self.accumulator
+        score = y_pred.get(scores._positive) if type(y_pred) is dict else y_pred
+        if not scores._routes.count(y_true, ABSENT, score, w, None, ABSENT):
+            super().update(y_true, y_pred, w)
+
     def get(self) -> float:
         """The value now, or 0.0 before any row."""
-        scores = self.accumulator
-        mean: float | None = None if scores._labels.positive is None else scores._bins.quick_mean(*self._sums)
+        scores, (start, stop) = self.accumulator, self._sums
+        mean: float | None = None if scores._labels.positive is None else scores._bins.quick_mean(start, stop)
         return super().get() if mean is None else mean
 
     @property
