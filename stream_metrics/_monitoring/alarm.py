@@ -246,5 +246,6 @@ def _proportion(metric: str) -> tuple[str, Binomial]:
 def _share(value: Any, name: str) -> float:
     share = as_number(value, name)
     if not 1e-12 <= share <= 1 - 1e-12:
-        raise ValueError(f"{name} is {quoted(value)}; give a share between 0 and 1, such as 0.05 for 5%.")
+        remedy = f"give {name} a value between 0 and 1, such as 0.05 for 5%"
+        raise Refusal(f"{quoted(value)} is not a share", remedy, name)
     return share

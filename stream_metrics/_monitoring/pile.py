@@ -7,7 +7,7 @@ An era parts the piles further. A new one begins when counts turn out to have be
 ran ahead, so that those cannot hold the window in the future.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any
@@ -102,3 +102,15 @@ class Pile:
         for place, name in enumerate(self.counts._slice_names):
             batch.by[name] = read_labels(list(map(itemgetter(place), keys)), name)
         return batch
+
+
+def by_precedence(piles: Mapping[str, Pile]) -> list[Pile]:
+    """The commoner kind of label first, and within it the larger pile. Ties go to numbers, and to 0."""
+    kinds = {name: type(pile.counts._any_label()) for name, pile in piles.items()}
+    sizes = {name: pile.counts._rows for name, pile in piles.items()}
+
+    def rank(name: str) -> tuple[int, bool, int, bool, str]:
+        of_its_kind = sum(sizes[other] for other in piles if kinds[other] is kinds[name])
+        return -of_its_kind, kinds[name] is str, -sizes[name], name.endswith("-1"), name
+
+    return [piles[name] for name in sorted(piles, key=rank)]

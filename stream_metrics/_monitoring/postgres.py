@@ -5,13 +5,14 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from .._extras import needs_extra
 from .database import HELD, Busy, Database
 from .ids import Id
+from .join import Held
 from .location import is_plain_url
 
 with needs_extra("postgres"):
@@ -53,7 +54,7 @@ class Postgres(Database):
     # With room left in its page, a row takes its label without a new entry in each index.
     _types: ClassVar = {"id": 'TEXT COLLATE "C"', "bytes": "BYTEA", "layout": "WITH (fillfactor = 50)"}
     _json_rows = "json_agg(json_build_array({}))::text"
-    _ids_at_once = 5000
+    _ids_at_once = 2000
 
     def __init__(self, url: str, name: str | None) -> None:
         super().__init__(url, name)
@@ -74,6 +75,12 @@ class Postgres(Database):
     def exists(self) -> bool:
         visible = "relname = '{p}documents' AND pg_table_is_visible(oid)"
         return bool(self.one(f"SELECT count(*) FROM pg_class WHERE {visible}"))
+
+    def hold(self, rows: Mapping[Id, Held], stored: Collection[Id]) -> None:
+        assert self._db is not None
+        with self._db.pipeline():  # The server writes one part while the next is prepared.
+            super().hold(rows, stored)
+            self._waiting_since = time.monotonic() + self._grace
 
     def rest(self, for_good: bool = False) -> None:
         db, self._db = self._db, None
@@ -138,8 +145,8 @@ class Postgres(Database):
     def _insert(self, ids: Sequence[Id], columns: list[list[Any]], on_conflict: str) -> None:
         texts = ["\n".join(map(_as_key, ids)), *("\n".join(map(str, column)) for column in columns)]
         types = ("text", "bigint", "text", "text", "text", "integer", "integer")
-        arrays = ", ".join(f"string_to_array(?, E'\\n', 'None')::{kind}[]" for kind in types)
-        self.run(f"INSERT INTO {{p}}ids SELECT * FROM unnest({arrays}) {on_conflict}", *texts)
+        arrays = ", ".join(f"unnest(string_to_array(?, E'\\n', 'None'))::{kind}" for kind in types)
+        self.run(f"INSERT INTO {{p}}ids SELECT {arrays} {on_conflict}", *texts)
 
 
 def _as_key(id: Id) -> str:

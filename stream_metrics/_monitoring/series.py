@@ -10,7 +10,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from .ledger import EARLIEST, Ledger, Packing
-from .pile import Pile
+from .pile import Pile, by_precedence
 from .shape import Shape
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class Series:
         current = {name: pile for name, pile in self._piles.items() if pile.newest <= self._shape.latest(now)}
         total, refused = self._template.empty(), sum(pile.refused for pile in current.values())
         pooled = total._leaf.empty()
-        for _, pile in sorted(current.items(), key=lambda item: (-item[1].counts._rows, item[0])):
+        for pile in by_precedence(current):
             try:
                 # Pooled first, since slices may differ in their labels, and then could not be read together.
                 pooled._absorb(pile.counts._pooled(), "labels")

@@ -90,18 +90,13 @@ class Store:
             held = db.held({row[0] for _, rows in encoded for row in rows})
             join = Join(ledger, self.shape, held, newest_id(db, self.shape, clock), clock, self._max_wait)
             for predicts, rows in encoded:
-                join.predictions(rows) if predicts else join.labels(rows)
+                (join.predictions if predicts else join.labels)(rows)
             if join.first_time is not None:
                 db.run("UPDATE {p}ids SET at = ? WHERE at IS NULL", join.first_time)
             db.hold(join.changed, held)
             self._feed_alarms(ledger, join.dropped_unfed)
             if ledger.horizon > horizon:
-                timed_out = db.one(
-                    "SELECT count(*) FROM {p}ids WHERE at < ? AND label IS NULL", ledger.horizon
-                )
-                ledger.tallies["pending"] -= timed_out
-                ledger.tallies["timed_out"] += timed_out
-                db.run("DELETE FROM {p}ids WHERE at < ?", ledger.horizon)
+                self._drop_old_ids(ledger)
             self._log(ledger, JOINED, added=join.added, removed=join.removed)
             if self.shape.predictions is not None:
                 self._log(ledger, SERVED, added=join.served)
@@ -124,13 +119,8 @@ class Store:
         if served:
             predictions, _ = self._series[SERVED].total(clock)
         with self._checked():
-            return Reading(
-                snapshot,
-                predictions,
-                dict(self.last_health),
-                fed(stored, due, self.shape),
-                ledger.mature_after,
-            )
+            up_to_date = fed(stored, due, self.shape)
+        return Reading(snapshot, predictions, dict(self.last_health), up_to_date, ledger.mature_after)
 
     def reset_alarm(self, name: str) -> None:
         with self._transaction(PATIENCE, write=True) as ledger:
@@ -201,6 +191,12 @@ class Store:
             alarms = fed(self.db.document("alarms"), due + dropped, self.shape)
             self.db.put_document("alarms", {name: alarm.to_dict() for name, alarm in alarms.items()})
             self.db.run(f"UPDATE {{p}}ids SET unfed = 0 WHERE {_DUE}", matured)
+
+    def _drop_old_ids(self, ledger: Ledger) -> None:
+        timed_out = self.db.one("SELECT count(*) FROM {p}ids WHERE at < ? AND label IS NULL", ledger.horizon)
+        ledger.tallies["pending"] -= timed_out
+        ledger.tallies["timed_out"] += timed_out
+        self.db.run("DELETE FROM {p}ids WHERE at < ?", ledger.horizon)
 
     def _log(self, ledger: Ledger, name: str, **changes: dict[str, list[str]]) -> None:
         series = Series(name, self.shape)

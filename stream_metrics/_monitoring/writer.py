@@ -33,7 +33,7 @@ _log = logging.getLogger("stream_metrics")
 
 
 class _Thread(threading.Thread):
-    pass
+    """Told apart from the program's own threads, since it must not wait for itself to end."""
 
 
 class Writer:
@@ -129,9 +129,7 @@ class Writer:
         """Until there is nothing to do, or the program is ending, which it then says."""
         due = time.monotonic() + _FLUSH_SECONDS
         while not _program_is_ending():
-            if self.unwritten and (
-                time.monotonic() >= due or (self.unwritten >= _ROWS_A_WRITE and not self._failure)
-            ):
+            if self._is_behind() or (self.unwritten and time.monotonic() >= due):
                 self._write_unasked()
                 due = time.monotonic() + _FLUSH_SECONDS
             resting = self.closed or time.monotonic() > self._wrote_at + _IDLE_SECONDS
@@ -139,11 +137,12 @@ class Writer:
                 self._store.db.rest()
                 return False
             with suppress(Empty):
-                self._jobs.get(
-                    block=self.unwritten < _ROWS_A_WRITE or bool(self._failure), timeout=_TICK_SECONDS
-                )()
+                self._jobs.get(block=not self._is_behind(), timeout=_TICK_SECONDS)()
         self._finish()
         return True
+
+    def _is_behind(self) -> bool:
+        return self.unwritten >= _ROWS_A_WRITE and not self._failure
 
     def _finish(self) -> None:
         while not self._jobs.empty():
@@ -152,11 +151,8 @@ class Writer:
             self._write_unasked()
             self._gave_up_at = time.monotonic() if self._failure else self._gave_up_at
         if self._failure and self.unwritten:
-            _log.error(
-                "The program is ending, and %s recorded rows are lost. %s",
-                f"{self.unwritten:,}",
-                self._failure,
-            )
+            lost = f"{self.unwritten:,} recorded rows are lost"
+            _log.error("The program is ending, and %s. %s", lost, self._failure)
         self._store.db.rest()
 
     def _write_unasked(self) -> None:

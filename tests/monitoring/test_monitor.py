@@ -359,6 +359,17 @@ def test_a_stray_first_row_is_set_aside_alone(template, stray, usual, packs, pat
             assert monitor.snapshot().n == 4 and sm.Monitor(path).health()["refused"] == 0
 
 
+@pytest.mark.parametrize(
+    "template, labels, kept",
+    [(sm.ScoreHistogram(), [-1, 0, 1], [0, 1]), (sm.ConfusionMatrix(), ["a", "a", "a", 0, 0, 1, 1], [0, 1])],
+)
+def test_the_commoner_kind_of_label_is_kept_and_a_tie_goes_to_0(template, labels, kept, file):
+    with sm.Monitor(file, template) as monitor:
+        monitor.record_predictions(range(len(labels)), labels)
+        monitor.record_labels(range(len(labels)), labels)
+    assert monitor.snapshot().labels == kept
+
+
 def test_health_counts_labels_that_came_after_their_step_had_left(path):
     """A few labels are quick, and the rest take 21 days."""
     with sm.Monitor(path, sm.TimeWindow(sm.ConfusionMatrix(), span="7d", step="1d")) as monitor:

@@ -36,6 +36,19 @@ def test_rows_wait_in_the_queue_through_a_crash_of_the_server(server, caplog):
     assert monitor.snapshot().n == 210 and server.password not in caplog.text + repr(monitor)
 
 
+def test_a_reader_needs_only_the_right_to_select(server):
+    import psycopg
+
+    with sm.Monitor(url := server.new_url(), sm.ConfusionMatrix()) as monitor:
+        record(monitor, 0, 10)
+    with psycopg.connect(url) as db:
+        db.execute("CREATE ROLE viewer LOGIN PASSWORD 'hunter2' IN ROLE pg_read_all_data")
+    viewer = url.replace("//app:", "//viewer:")
+    assert sm.Monitor(viewer)._read().snapshot.n == 10
+    with pytest.raises(OSError, match="permission denied"):
+        sm.Monitor(viewer, sm.ConfusionMatrix(), name="other")
+
+
 class Proxy:
     """Passes bytes to the server, and at the next COMMIT does one `fault`."""
 

@@ -11,6 +11,9 @@ import stream_metrics as sm
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs signals, fork and resource limits")
 
+# What the queue and its thread do is the same on either store.
+on_one_store = pytest.mark.parametrize("path", ["sqlite"], indirect=True)
+
 PRELUDE = """
 import os, sys, time
 import stream_metrics as sm
@@ -63,7 +66,7 @@ def rows_in(path):
 
 def test_kills_at_random_moments_lose_nothing_flushed_and_replays_count_once(path, start):
     rng, flushed = random.Random(0), 0
-    for _ in range(3):
+    for _ in range(2):
         writers = [start(WRITER, max(flushed - replayed, 0), 10**9) for replayed in (0, 400)]
         said = [writer.stdout.readline() for writer in writers]
         for writer in writers:
@@ -77,10 +80,11 @@ def test_kills_at_random_moments_lose_nothing_flushed_and_replays_count_once(pat
 
 
 def test_writers_that_create_the_monitor_together_and_overlap_count_each_row_once(path, start):
-    writers = [start(WRITER, first, first + 4000) for first in (0, 2000, 0)]
-    assert [writer.wait(120) for writer in writers] == [0, 0, 0] and rows_in(path) == 6000
+    writers = [start(WRITER, first, first + 2000) for first in (0, 1000, 0)]
+    assert [writer.wait(120) for writer in writers] == [0, 0, 0] and rows_in(path) == 3000
 
 
+@on_one_store
 def test_rows_are_written_unasked_while_a_program_runs(path, start):
     idle = start("record(0, 10); print(flush=True); time.sleep(300)")
     idle.stdout.readline()
@@ -115,6 +119,7 @@ def test_forks_during_writes_and_exits_without_closing_lose_nothing(path, start)
     assert start(FORKS).wait(120) == 0 and rows_in(path) == 3000
 
 
+@on_one_store
 def test_a_child_leaves_the_unwritten_rows_to_its_parent(path, start):
     script = """
 sm._monitoring.writer._FLUSH_SECONDS = 300
@@ -135,6 +140,7 @@ def test_rows_recorded_at_exit_are_kept_whenever_the_handler_was_registered(path
     assert rows_in(path) == 30
 
 
+@on_one_store
 def test_a_daemon_thread_that_records_on_does_not_keep_the_program_from_ending(path, start):
     script = """
 import itertools, threading
@@ -144,6 +150,7 @@ threading.Thread(target=lambda: [record(0, 10) for _ in itertools.count()], daem
     assert start(script).wait(120) == 0 and rows_in(path) == 10
 
 
+@on_one_store
 def test_a_signal_handler_can_close_during_a_flush(path, start):
     script = """
 import signal

@@ -1,12 +1,14 @@
 """What is particular to a file: locks, a full disk, its size, and the versions of its schema."""
 
 import io
+import json
 import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 import tarfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -176,6 +178,18 @@ def test_version_2_keeps_scores_alarms_and_named_monitors(file):
     monitor = sm.Monitor(file, name="scores")
     assert monitor.snapshot() == expected and monitor.predictions().total().counts() == {0: 50, 1: 10}
     assert monitor.alarms()["recall"].fired_in == [0, 1]
+
+
+def test_a_version_1_file_that_a_fast_clock_had_stopped_counts_again(file):
+    shutil.copy(FIXTURES / "monitor_v1.db", file)
+    ahead, spoiled = time.time_ns() // 1000 + 40 * DAY * 10**6, TEMPLATE.empty()
+    spoiled._add_row(spoiled._row({"y_true": "ok", "y_pred": "ok"}, by="a")._replace(at=ahead), capped=False)
+    run_sql(file, f"UPDATE counts SET state = '{json.dumps(spoiled.to_dict())}'")
+    run_sql(file, f"UPDATE monitor SET horizon = {ahead - DAY * 10**6}")
+    with sm.Monitor(file, TEMPLATE) as monitor:
+        monitor.record_prediction("new", "fraud", by="a")
+        monitor.record_label("new", "fraud")
+        assert monitor.snapshot().total()["a"].counts() == (1, 0, 0, 0)
 
 
 KILLED = """
