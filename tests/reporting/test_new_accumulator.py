@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from prometheus_client import CollectorRegistry
 
 import stream_metrics as sm
-from stream_metrics import plot
+from stream_metrics import plot, river
 from stream_metrics._inputs.readers import LABEL
 from stream_metrics._state.entries import Count
 from stream_metrics._state.leaf import Leaf
@@ -59,3 +59,9 @@ def test_it_is_exported(state):
     registry = CollectorRegistry()
     registry.register(Collector({"m": state}))
     assert registry.get_sample_value("stream_metrics_mean_error", {"model": "m", "site": "B"}) == -2
+
+
+def test_river_can_read_it(state):
+    metric = river.as_metric(state._leaf.empty(), "mean_error")
+    metric.update(1, 4)
+    assert metric.get() == 3

@@ -72,6 +72,26 @@ def test_the_first_screen_says_whether_the_model_is_all_right(monitors, require,
     assert re.findall(r"\[(overflow=\d+ below=\d+)]", dom) == ["overflow=0 below=0"] * 6
 
 
+@pytest.mark.parametrize(
+    ("template", "predictions", "labels"),
+    [
+        (sm.ConfusionMatrix(), list("abc"), list("abb")),
+        (sm.ScoreHistogram(), [0.1, 0.7, 0.9], [0, 0, 1]),
+        (sm.MultilabelConfusion(), [{"a"}, set(), {"b"}], [{"a"}, {"b"}, {"b"}]),
+        (sm.MulticlassScores([0, 1, 2]), np.eye(3), [0, 1, 1]),
+        (sm.Comparison("a", "b"), {"a": [1, 0, 1], "b": [1, 1, 0]}, [1, 1, 0]),
+    ],
+    ids=lambda value: getattr(value, "_kind", ""),
+)
+def test_every_kind_of_monitor_is_served(template, predictions, labels, tmp_path):
+    window = sm.TimeWindow(sm.Sliced(template, "k"), span="7d", step="1d")
+    with sm.Monitor(tmp_path / "m.db", window) as monitor:
+        monitor.record_predictions(range(3), predictions, at=time.time() - np.arange(3) * DAY, by=list("xxy"))
+        monitor.record_labels(range(3), labels)
+    app = site.Site(str(tmp_path / "m.db"), None, "m")
+    assert "Measured on 3 rows" in get(app) and 'stream_metrics_up{model="m"} 1.0' in get(app, "/metrics")
+
+
 def test_many_viewers_cost_one_reading(monitors, monkeypatch):
     read, readings = sm.Monitor._read, []
     monkeypatch.setattr(sm.Monitor, "_read", lambda self: readings.append(1) or read(self))
