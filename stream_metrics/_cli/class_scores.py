@@ -51,10 +51,8 @@ class ClassScores(Model):
         truths = set(self._named(rows.spellings("truth"), rows.as_text))
         if truths and not state.scores.n and (found := self._classes(rows.as_text, truths)) != self.classes:
             names = dict(zip(self.classes, found, strict=True))
-            state, self.classes = (
-                sm.Evaluation(state.matrix, relabelled(state.scores, names.__getitem__)),
-                found,
-            )
+            self.classes = found
+            return sm.Evaluation(state.matrix, relabelled(state.scores, names.__getitem__))
         return state
 
     def predictions(self, taken: Taken, grouped: bool = False) -> Coded:

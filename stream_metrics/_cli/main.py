@@ -99,9 +99,8 @@ def report(
     sources = ["standard input" if log == "-" else log for log in (*logs, *settings.truth_from)]
     context = Context(sources, _columns(settings), counted.coverage, reference=earlier, assume=assume)
     summary = _summary(counted.state, None, costs, context)
-    failures = gate.failures(
-        rules, summary, gate.lacking_in_logs(summary.rows, counted.without_answer, unanswered)
-    )
+    lacking = gate.lacking_in_logs(summary.rows, counted.without_answer, unanswered)
+    failures = gate.failures(rules, summary, lacking)
     _write(summary, format)
     if save is not None:
         sm.save(counted.state, save)
@@ -167,10 +166,8 @@ def compare(
     from .._reporting.change import Change
     from .._reporting.context import Context
 
-    rules, states = (
-        gate.rules_of(require),
-        saved.spelt_alike(saved.counts_in([before]), saved.counts_in([after])),
-    )
+    rules = gate.rules_of(require)
+    states = saved.spelt_alike(saved.counts_in([before]), saved.counts_in([after]))
     label = positive(pos_label, saved.has_text_labels(states[0]))
     change = Change(*states, metric, label, Context(sources=[shown(before), shown(after)]))
     sides = zip(("BEFORE", "AFTER"), states, strict=True)

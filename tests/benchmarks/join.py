@@ -11,7 +11,8 @@ from pathlib import Path
 from report import compile_package, measure
 
 BARE = """import duckdb, sys
-print(duckdb.sql(f"SELECT y, p, count(*) FROM '{sys.argv[1]}' JOIN '{sys.argv[2]}' USING (id) GROUP BY ALL"))"""
+query = f"SELECT y, p, count(*) FROM '{sys.argv[1]}' JOIN '{sys.argv[2]}' USING (id) GROUP BY ALL"
+print(duckdb.sql(query))"""
 IDS = {"whole numbers": "i", "UUIDs": "md5(i::VARCHAR)::UUID"}
 
 
