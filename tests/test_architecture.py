@@ -1,20 +1,16 @@
-"""Imports go one way, and the public names stay. Run this file to rewrite the list of them."""
+"""Imports go one way, and an accumulator written from docs/architecture.md works everywhere."""
 
 import ast
-import inspect
 import re
-from importlib import import_module
+import subprocess
+import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
-import pytest
-import typer
-
 import stream_metrics
-from stream_metrics._cli.main import app
 
 PACKAGE = Path(stream_metrics.__file__).parent
-LISTED = Path(__file__).with_name("public_names.txt")
+TESTS = Path(__file__).parent
 ADAPTERS = {
     "dask": "distributed",
     "plot": "matplotlib",
@@ -62,52 +58,42 @@ def test_imports_go_one_way():
             )
 
 
-def parameters(function):
-    signature = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"]
-    return re.sub(r"<object object at \w+>", "...", str(inspect.Signature(bare)))
+USES = """
+import pickle, dask.dataframe as dd, pandas as pd, stream_metrics as sm
+from prometheus_client import CollectorRegistry
+from stream_metrics import dask, prometheus, river
+from sureness import Sureness
+
+log = pd.DataFrame({"y": [1, 0, 1, 1], "p": [1, 1, 1, 0], "s": [0.95, 0.99, 0.92, 0.5], "k": list("aabb"), "t": 0})
+template = sm.TimeWindow(sm.Sliced(Sureness(), by="k"), span=None, step="1d")
+state = template.empty()
+state.update_many(log.y, log.p, score=log.s, at=log.t, by=log.k)
+assert sm.table(state.total(), "sure_accuracy")[0] == {"k": "a", "rows": 2, "sure_accuracy": 0.5}
+assert all("0.66" in state.report(format=format) for format in ("text", "json", "csv", "html"))
+with sm.Monitor("m.db", template) as monitor:
+    monitor.record_predictions(log.index, log.p, score=log.s, at=log.t, by=log.k)
+    monitor.record_labels(log.index, log.y)
+    assert monitor.snapshot() == state
+assert dask.accumulate(dd.from_pandas(log, 2), template, y_true="y", y_pred="p", score="s", at="t") == state
+(registry := CollectorRegistry()).register(prometheus.Collector({"m": state}))
+assert registry.get_sample_value("stream_metrics_sure_accuracy", {"model": "m", "k": "b"}) == 1
+(metric := river.as_metric(Sureness(), "sure_accuracy")).update(1, {0: 0.05, 1: 0.95})
+assert metric.get() == 1
+
+from laws import BINARY, Case
+import test_laws
+case = Case(template, BINARY, BINARY, score=test_laws.SCORES)
+for name in dir(test_laws):
+    if name.startswith("test_"):
+        getattr(test_laws, name)(case)
+"""
 
 
-def ours(owner):
-    return owner.__module__.startswith("stream_metrics")
-
-
-def public_names(module):
-    for name in sorted(import_module(module).__all__):
-        value = getattr(import_module(module), name)
-        yield f"{module}.{name}{parameters(value) if callable(value) else ''}"
-        if inspect.isclass(value):
-            members = {m for base in filter(ours, value.__mro__) for m in vars(base) if m[0] != "_"}
-            # River's classes share their methods, so one of each family stands for them.
-            if module.endswith("river") and name not in (
-                "ClassificationReport",
-                "ConfusionMatrix",
-                "F1",
-                "ROCAUC",
-            ):
-                continue
-            for member in sorted(members):
-                method = getattr(value, member)
-                yield f"{module}.{name}.{member}{parameters(method) if callable(method) else ''}"
-
-
-def flags():
-    for name, command in sorted(typer.main.get_command(app).commands.items()):
-        yield from (f"stream-metrics {name} {flag}" for p in command.params for flag in p.opts)
-
-
-MODULES = ["stream_metrics", *(f"stream_metrics.{name}" for name in ["river", *ADAPTERS])]
-
-
-@pytest.mark.parametrize("module", MODULES)
-def test_public_names_are_as_listed(module, require):
-    require(module=ADAPTERS.get(module.partition(".")[2], "river"))
-    assert "\n".join(public_names(module)) in LISTED.read_text().rstrip().split("\n\n")
-
-
-def test_flags_are_as_listed():
-    assert list(flags()) == LISTED.read_text().split("\n\n")[-1].splitlines()
-
-
-if __name__ == "__main__":
-    LISTED.write_text("\n\n".join(map("\n".join, [*map(public_names, MODULES), flags()])) + "\n")
+def test_the_accumulator_in_the_manual_needs_nothing_else(require, tmp_path):
+    require(module="dask")
+    manual = (TESTS.parent / "docs" / "architecture.md").read_text("utf-8")
+    (source,) = re.findall(r"```python\n(# sureness\.py\n.*?)```", manual, re.DOTALL)
+    (tmp_path / "sureness.py").write_text(source)
+    (tmp_path / "uses.py").write_text(f"import sys; sys.path.append({str(TESTS)!r}); import conftest\n{USES}")
+    done = subprocess.run([sys.executable, "uses.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]

@@ -103,7 +103,7 @@ class MonthSteps(WallSteps):
 def steps_of(step: Duration, zone: tzinfo | None, name: str = "step") -> EvenSteps:
     if months := _months_in(step):
         return MonthSteps(months, zone)
-    length = as_duration(step, name)
+    length = as_duration(step, name, "ms, s, m, h, d, w or mo")
     return EvenSteps(length, zone) if zone is None or length <= _HOUR else WallSteps(length, zone)
 
 

@@ -46,7 +46,8 @@ def keys_of(table: Table, width: int) -> list[Coded]:
     """The columns that `table_of` was given."""
     if width <= 2:
         return [Coded(table.first, table.firsts), Coded(table.rest, table.rests)][:width]
-    return [Coded(table.first, table.firsts), *(Coded(table.rest, v) for v in zip(*table.rests, strict=True))]
+    rests = ([rest[place] for rest in table.rests] for place in range(width - 1))
+    return [Coded(table.first, table.firsts), *(Coded(table.rest, values) for values in rests)]
 
 
 def without_paths(table: Table, width: int) -> Table:

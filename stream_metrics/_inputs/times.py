@@ -119,13 +119,13 @@ def check_not_future(micros: int, allowance: int) -> None:
         )
 
 
-def as_duration(value: Duration, name: str) -> int:
+def as_duration(value: Duration, name: str, units: str = "ms, s, m, h, d or w") -> int:
     """A timedelta, or text such as ``15m``, ``1.5h`` or ``1h30m``."""
     if not isinstance(value, timedelta | str):
         raise TypeError(f'{name} is {quoted(value)}; give text such as "15m", or a timedelta.')
     micros = value // TICK if isinstance(value, timedelta) else _micros_in(value)
     if micros is None:
-        raise ValueError(f'{name} is {quoted(value)}; write a number and ms, s, m, h, d or w, as in "15m".')
+        raise ValueError(f'{name} is {quoted(value)}; write a number and {units}, as in "15m".')
     if micros.denominator != 1 or not 0 < micros <= LONGEST:
         raise ValueError(f"{name} is {quoted(value)}; give whole microseconds, above 0 and up to 100 years.")
     return int(micros)

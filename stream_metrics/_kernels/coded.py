@@ -47,8 +47,15 @@ class Coded:
             return np.equal(self.codes, bool(label) if label in (0, 1) else label)
         return np.zeros(len(self), bool)
 
-    # So that one expression serves a row's label and a batch's column of them.
-    __eq__ = equals
+    def __eq__(self, other: object) -> Any:
+        """A mask, so that one expression serves a row's labels and a batch's columns of them."""
+        if not isinstance(other, Coded):
+            return self.equals(other)
+        codes, pairs = combined([self, other])
+        return np.array([ours == theirs for ours, theirs in pairs], bool)[codes]
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other)
 
     @property
     def may_be_missing(self) -> bool:

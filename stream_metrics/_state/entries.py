@@ -66,6 +66,7 @@ class Delta:
         runs = None
         for entry in entries:
             if isinstance(entry, Count):
+                assert entry.table not in self.tables, "a batch names each table once"
                 if entry.rows is None or len(entry.rows):
                     self.tables[entry.table] = _table(entry, batch, entry.table not in unweighed)
             elif isinstance(entry.by, Coded):

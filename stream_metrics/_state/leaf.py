@@ -11,10 +11,12 @@ from .._formulas.metric import split_name, suggestions
 from .._inputs.batch import Batch, Row, Values
 from .._inputs.labels import Label, label_list
 from .._inputs.readers import Reader
-from .._kernels.fixed_point import ONE
+from .._inputs.tables import keys_of
+from .._kernels.fixed_point import ONE, from_units
 from .._kernels.table import Table
-from .accumulator import Accumulator, Given, Place
+from .accumulator import Accumulator, Given, Place, in_order
 from .admission import Admitting, Locate
+from .bins import Ranking, ranking
 from .commit import Steps, commit
 from .entries import Count, Delta, Entry, Path, Score
 from .generic import restore_store, store_to_state
@@ -84,6 +86,20 @@ class Leaf(Admitting, Accumulator):
             near = listed(suggestions(name, self._metric_names), 40)
             raise ValueError(f"The {self._kind} has no metric {quoted(name)}; try {near}.")
         return getattr(self, main_name)(**implied, **options)
+
+    def _cells_of(self, table: str) -> list[tuple[tuple[Label, ...], int, float]]:
+        """The labels, rows and weight of each cell of a table, in the order of the labels."""
+        held = self._store.tables[table].table()
+        columns = [column.tolist() for column in keys_of(held, len(self._layout.tables[table]))]
+        cells = [(tuple(c[i] for c in columns), *amounts) for i, (_, _, *amounts) in enumerate(held.cells())]
+        return [
+            (labels, rows, from_units(units))
+            for labels, rows, units in sorted(cells, key=lambda c: in_order(c[0]))
+        ]
+
+    def _ranking_of(self, *name: Any) -> Ranking:
+        """A histogram's bins, by its name and, if there is one for each, its label."""
+        return ranking(self._store.bins(name))
 
     def _clear(self) -> None:
         super()._clear()
