@@ -293,7 +293,8 @@ class Keyed(Wrapper[A]):
 
     def _unpack(self, packed: Any, unpacker: Unpacker) -> None:
         clocks = [(tuple(node), Clock(*clock)) for node, clock in packed["clocks"]]
-        self._arrival = _Arrival(*self._parts.unpacked(packed["parts"], unpacker), clocks)
+        paths, counts = self._parts.unpacked(packed["parts"], unpacker)
+        self._arrival = _Arrival(paths, counts, clocks)
         del self._tree, self._parts
 
     def _open(self) -> None:

@@ -5,10 +5,11 @@ A method that changes counts calls no Python code and keeps the GIL, so nothing 
 """
 
 cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.float cimport DBL_EPSILON, DBL_MAX
 from libc.math cimport fabs, ldexp
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 from .fixed cimport from_int, join_limbs, to_bits, to_int, to_units, u128
@@ -206,6 +207,12 @@ cdef void* resized(void* memory, size_t size) except NULL:
     return memory
 
 
+cdef inline int64_t whole_at(Py_buffer* view, Py_ssize_t i) noexcept:
+    if view.itemsize <= 2:
+        return (<uint16_t*>view.buf)[i] if view.itemsize == 2 else (<uint8_t*>view.buf)[i]
+    return (<int64_t*>view.buf)[i] if view.itemsize == 8 else (<uint32_t*>view.buf)[i] if view.itemsize == 4 else 0
+
+
 cdef double quotient(u128 above, uint64_t below) noexcept:
     """Rounded once, as Python divides integers: the last bit keeps a trace of the remainder."""
     if not above:
@@ -392,11 +399,13 @@ cdef class Bins:
                     add_terms(sums, &terms, i, flags[i] != 0, 1, to_units(weights[start + i]))
             self.fit()
 
-    def absorb(self, Bins other not None):
+    cpdef absorb(self, Bins other):
         cdef Py_ssize_t block, start, size, i, side
         cdef double edges[BLOCK]
         cdef Bin* ours
         cdef Bin* theirs
+        if other is None:
+            raise TypeError
         self.order = None
         if not self.rows and other.live <= self.most:
             return self.become(other)
@@ -444,31 +453,41 @@ cdef class Bins:
                 i += 1
         return edges.base, rows.base, weight.base if weighted else None
 
-    def load(
-        self, int level, const double[::1] edges, const int64_t[:, ::1] rows, const uint64_t[:, :, ::1] weight,
-        const uint64_t[::1] sums,
+    def absorb_table(
+        self, int level, const double[::1] edges, rows, const uint64_t[:, :, ::1] weight, const uint64_t[::1] sums
     ):
         cdef Py_ssize_t size = edges.shape[0], i, side
-        cdef bint sound = 0 <= level <= LAST_LEVEL and (rows.shape[0], rows.shape[1]) == (size, 2)
-        sound &= weight is None or (weight.shape[0], weight.shape[1], weight.shape[2]) == (size, 2, 2)
-        if not (sound and (not level or (sums is not None and sums.shape[0] == 3 * SUMS))):
-            raise ValueError("its columns do not fit each other")
-        self.free()
-        self.grow(size)
+        cdef Bins other = Bins(self.most)
+        cdef Py_buffer view
+        PyObject_GetBuffer(rows, &view, PyBUF_C_CONTIGUOUS)
+        try:
+            sound = 0 <= level <= LAST_LEVEL and view.len == 2 * size * view.itemsize
+            sound &= weight is None or (weight.shape[0], weight.shape[1], weight.shape[2]) == (size, 2, 2)
+            if not (sound and (not level or (sums is not None and sums.shape[0] == 3 * SUMS))):
+                raise ValueError("its columns do not fit each other")
+            other.grow(size)
+            for i in range(size):
+                other.bins[i].edge = edges[i]
+                for side in range(2):
+                    other.bins[i].rows[side] = whole_at(&view, 2 * i + side)
+                    other.rows += other.bins[i].rows[side]
+                other.live += is_live(&other.bins[i])
+        finally:
+            PyBuffer_Release(&view)
+        other.total = join_limbs(0, other.rows)
         if weight is not None:
-            self.keep_surplus()
+            other.keep_surplus()
+            for i in range(size):
+                for side in range(2):
+                    other.surplus[i].units[side] = join_limbs(
+                        weight[i, side, 0], weight[i, side, 1] - other.bins[i].rows[side]
+                    )
+                    other.total += other.surplus[i].units[side]
         if level:
-            self.keep_sums()
-            memcpy(self.totals, &sums[0], SUMS * sizeof(Sum))
-        for i in range(size):
-            self.bins[i].edge, self.bins[i].rows[0], self.bins[i].rows[1] = edges[i], rows[i, 0], rows[i, 1]
-            self.live += is_live(&self.bins[i])
-            self.rows += rows[i, 0] + rows[i, 1]
-            for side in range(2 if self.surplus else 0):
-                self.surplus[i].units[side] = join_limbs(weight[i, side, 0], weight[i, side, 1] - rows[i, side])
-                self.total += self.surplus[i].units[side]
-        self.level, self.used = level, size
-        self.total += join_limbs(0, self.rows)
+            other.keep_sums()
+            memcpy(other.totals, &sums[0], SUMS * sizeof(Sum))
+        other.level, other.used = level, size
+        self.absorb(other)
 
     cdef void free(self) noexcept:
         PyMem_Free(self.bins)

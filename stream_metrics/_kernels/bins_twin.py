@@ -136,14 +136,15 @@ class Bins:
         weight = to_limbs(units) if (units != rows * ONE).any() else None
         return np.array(list(self._bins), float), rows.astype(np.int64), weight
 
-    def load(
-        self, level: int, edges: Floats, rows: NDArray[np.int64], weight: Limbs | None, sums: Limbs | None
+    def absorb_table(
+        self, level: int, edges: Floats, rows: NDArray[Any], weight: Limbs | None, sums: Limbs | None
     ) -> None:
-        """Become what `table` and `sum_limbs` described."""
-        units = rows.astype(object) * ONE if weight is None else _joined(weight)
-        self._bins = dict(zip(edges.tolist(), np.hstack([rows.astype(object), units]).tolist(), strict=True))
-        self.level, self.rows, self.units = level, int(rows.sum()), int(units.sum())
-        self._sums = [] if sums is None else _joined(sums.reshape(SUMS, 3)).tolist()
+        """Absorb the bins that `table` and `sum_limbs` described. The rows may be narrower integers."""
+        other, rows = Bins(self.most), rows.astype(object)
+        units = rows * ONE if weight is None else _joined(weight)
+        other._bins = dict(zip(edges.tolist(), np.hstack([rows, units]).tolist(), strict=True))
+        other.level, other._sums = level, [] if sums is None else _joined(sums.reshape(SUMS, 3)).tolist()
+        self.absorb(other)
 
     def clear(self) -> None:
         self.level = self.rows = self.units = 0

@@ -28,8 +28,12 @@ cdef enum:
     SHORT_CUT_BITS = 14
 
 
-cdef inline code_t read_once(const code_t* code) noexcept nogil:
-    return (<volatile code_t*>code)[0]
+cdef extern from *:
+    """
+    static inline uint64_t read_once(uint64_t value) { __asm__("" : "+r"(value)); return value; }
+    """
+    # The compiler cannot see through it, so it cannot fetch the value a second time.
+    uint64_t read_once(uint64_t value) noexcept nogil
 
 
 def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weights, Py_ssize_t widest):
@@ -48,7 +52,7 @@ def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weig
         if done == size:
             return filled_cells(narrow, wide)
         # The square grows as codes turn up, which saves a pass to find the largest.
-        largest = max(<uint64_t><int64_t>read_once(&true[done]), <uint64_t><int64_t>read_once(&pred[done]))
+        largest = max(read_once(true[done]), read_once(pred[done]))
         if largest >= <uint64_t>widest:
             return None
         side = max(2 * side, 1 << int(largest).bit_length())
@@ -73,7 +77,7 @@ cdef Py_ssize_t count(
     """
     cdef uint64_t t, p
     while row < size:
-        t, p = read_once(&true[row]), read_once(&pred[row])
+        t, p = read_once(true[row]), read_once(pred[row])
         if t | p >= side:
             break
         if side <= 128:
@@ -98,7 +102,7 @@ cdef Py_ssize_t weigh(
     cdef uint64_t t, p
     cdef Weighed* cell
     while row < size:
-        t, p, weight = read_once(&true[row]), read_once(&pred[row]), weights[row]
+        t, p, weight = read_once(true[row]), read_once(pred[row]), weights[row]
         if t | p >= side:
             break
         cell = &cells[t * side + p]

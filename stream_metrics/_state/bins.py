@@ -1,6 +1,6 @@
 """A histogram's bins in order, in a state file, and packed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,8 +56,10 @@ def restore_bins(bins: Bins, state: State) -> None:
     rows = np.stack([wholes(state[f"{name}_rows"]) for name in _SIDES], axis=1)
     if len(edges) > bins.most or (level and not len(edges)):
         raise ValueError("its number of bins does not suit its level and max_bins")
+    if len(rows) != len(edges) or not rows.any(axis=1).all():
+        raise ValueError("it has a bin without rows")
     in_order = np.isfinite(edges).all() and (edges[1:] < edges[:-1]).all()
-    if not (in_order and len(rows) == len(edges)) or (level and (lower_edges(edges, level) != edges).any()):
+    if not in_order or (level and (lower_edges(edges, level) != edges).any()):
         raise ValueError("its scores are not the edges of its bins, in order")
     count, weight = sum(sum(state[f"{name}_rows"]) for name in _SIDES), None
     check_room(count, 0)
@@ -68,7 +70,7 @@ def restore_bins(bins: Bins, state: State) -> None:
         if not np.array_equal(weight.any(axis=2), rows > 0):
             raise ValueError("its weights do not agree with its rows")
     sums = _sums_from_state(state["sums"]) if level else []
-    bins.load(level, edges, rows, weight, sums_to_limbs(sums) if level else None)
+    bins.absorb_table(level, edges, rows, weight, sums_to_limbs(sums) if level else None)
     if level:
         ranked = ranking(bins)
         weights = [int(side.sum()) * ranked.unit for side in (ranked.negative, ranked.positive)]
@@ -95,12 +97,19 @@ def pack_bins(histograms: Sequence[Bins], packer: Packer) -> State:
     }
 
 
-def unpack_bins(histograms: Iterable[Bins], packed: State, unpacker: Unpacker) -> None:
-    edges, rows, end = unpacker.get(packed["edges"], float), unpacker.get(packed["rows"]), 0
-    for place, (bins, size) in enumerate(zip(histograms, packed["sizes"], strict=True)):
-        own, (level, *more) = slice(end, end := end + size), packed["more"].get(str(place), (0, None, None))
-        weight, sums = (unpacker.get(pointer, np.uint64) for pointer in more)
-        bins.load(level, edges[own], rows[own].astype(np.int64), weight, sums)
+def unpack_bins(packed: State, unpacker: Unpacker) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """For each histogram, its units of weight and the arguments of `Bins.absorb_table`."""
+    edges, rows, sizes = unpacker.get(packed["edges"], float), unpacker.get(packed["rows"]), packed["sizes"]
+    if not len(edges) == len(rows) == sum(sizes) or min(sizes) < 1 or rows.shape[1:] != (2,):
+        raise ValueError("its columns do not fit each other")
+    starts = np.cumsum([0, *sizes[:-1]])
+    totals = np.add.reduceat(rows.ravel(), 2 * starts, dtype=rows.dtype).tolist()
+    for place, (start, size) in enumerate(zip(starts.tolist(), sizes, strict=True)):
+        level, weight, sums = packed["more"].get(str(place), (0, None, None))
+        if level or weight:
+            weight, sums = unpacker.get(weight, np.uint64), unpacker.get(sums, np.uint64)
+        units = totals[place] * ONE if weight is None else sum_limbs(weight.reshape(-1, 2))
+        yield units, (level, edges[start : start + size], rows[start : start + size], weight, sums)
 
 
 def _in_order(bins: Bins) -> tuple[Floats, NDArray[np.int64], Limbs | None]:

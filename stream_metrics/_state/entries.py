@@ -1,6 +1,6 @@
 """What rows add to the counts. An accumulator says just this, and the store does the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from .._inputs.batch import Batch
 from .._inputs.tables import tabulated
 from .._kernels.backend import Bins, partition
 from .._kernels.coded import Coded, combined
-from .._kernels.fixed_point import Floats
+from .._kernels.fixed_point import to_units
 from .._kernels.table import Table
 
 Path = tuple[Any, ...]  # the keys of a row's slices and steps, outermost first; () where there are none
@@ -49,8 +49,8 @@ class Score(NamedTuple):
 Entry = Count | Score
 
 
-# A histogram's path and name, and the score, side and weight of each of its new rows.
-ScoredRows = tuple[Path, Name, Floats, NDArray[np.uint8], Floats | None]
+# A histogram's path and name, the units of weight that it gains, and the method and arguments that add them.
+Addition = tuple[Path, Name, int, Callable[..., None], tuple[Any, ...]]
 
 
 @dataclass(slots=True)
@@ -58,8 +58,7 @@ class Delta:
     """Counts on their way into a store, from a batch or from another store."""
 
     tables: dict[str, Table] = field(default_factory=dict)
-    scored: list[ScoredRows] = field(default_factory=list)
-    histograms: list[tuple[Path, Name, Bins]] = field(default_factory=list)
+    histograms: list[Addition] = field(default_factory=list)
 
     def add(self, entries: Iterable[Entry], batch: Batch, unweighed: Iterable[str]) -> None:
         """Take a batch's entries, in one pass for all its slices and steps."""
@@ -70,10 +69,10 @@ class Delta:
                 if entry.rows is None or len(entry.rows):
                     self.tables[entry.table] = _table(entry, batch, entry.table not in unweighed)
             elif isinstance(entry.by, Coded):
-                self.scored += _scored(entry, batch, _runs(batch, entry.by))
+                self.histograms += _scored(entry, batch, _runs(batch, entry.by))
             else:
                 runs = runs or _runs(batch, None)
-                self.scored += _scored(entry, batch, runs)
+                self.histograms += _scored(entry, batch, runs)
 
 
 # The rows in order of their histogram, and each one's path, label and end.
@@ -99,7 +98,7 @@ def _runs(batch: Batch, labels: Coded | None) -> _Runs:
     return order, keys, ends
 
 
-def _scored(entry: Score, batch: Batch, runs: _Runs) -> Iterator[ScoredRows]:
+def _scored(entry: Score, batch: Batch, runs: _Runs) -> Iterator[Addition]:
     order, keys, ends = runs
     scores, weights = (
         np.ascontiguousarray(entry.score[..., order]),
@@ -112,14 +111,10 @@ def _scored(entry: Score, batch: Batch, runs: _Runs) -> Iterator[ScoredRows]:
     for (path, *label), start, end in zip(keys, [0, *ends], ends, strict=False):
         rows = slice(start, end)
         own_weights = None if weights is None else weights[rows]
+        units = to_units(end - start if own_weights is None else float(own_weights.sum()) * (1 + 1e-12))
         if isinstance(entry.by, range):
             for place, line, flags in zip(entry.by, scores[:, rows], positive[:, rows], strict=True):
-                yield path, (entry.histogram, place), line, flags, own_weights
+                yield path, (entry.histogram, place), units, Bins.add_rows, (line, flags, own_weights)
         else:
-            yield (
-                path,
-                (entry.histogram, *label) if label else entry.name,
-                scores[rows],
-                positive[rows],
-                own_weights,
-            )
+            name = (entry.histogram, *label) if label else entry.name
+            yield path, name, units, Bins.add_rows, (scores[rows], positive[rows], own_weights)

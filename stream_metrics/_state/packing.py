@@ -20,7 +20,7 @@ class Packer:
         """One array, or several like it as one."""
         if array is None:
             return None
-        pointer = [array.dtype.str, self._size, len(array) + sum(map(len, more)), *array.shape[1:]]
+        pointer: list[Any] = [array.dtype.str, self._size, len(array) + sum(map(len, more)), *array.shape[1:]]
         size = array.itemsize * math.prod(pointer[2:])
         self._chunks += *map(np.ascontiguousarray, (array, *more)), bytes(-size % 8)
         self._size += size + -size % 8
@@ -47,4 +47,4 @@ class Unpacker:
             return None
         stored, offset, *shape = pointer
         array = np.frombuffer(self._data, stored, math.prod(shape), self._start + offset)
-        return array.astype(kind or stored, copy=False).reshape(shape)
+        return array.astype(kind or array.dtype.newbyteorder("="), copy=False).reshape(shape)

@@ -1,5 +1,6 @@
 """Counts in named tables and histograms. In a wrapper, one store holds those of all the slices and steps."""
 
+from array import array
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -146,19 +147,12 @@ class Store:
         totals = [delta.tables[name].totals() for name in self.layout.rows if name in delta.tables]
         self._check_room(sum([rows for rows, _ in totals]), sum([units for _, units in totals]))
         steps: Steps = [partial(self.tables[name].add_table, table) for name, table in delta.tables.items()]
-        if not (delta.scored or delta.histograms):
-            return steps
-        after: dict[Bins, int] = {}  # the units of weight that each would hold
-        for path, name, scores, positive, weights in delta.scored:
+        after: dict[Bins, int] = {}  # the units of weight that each histogram would hold
+        for path, name, units, add, arguments in delta.histograms:
             bins = self.bins(name, path)
-            weight = len(scores) if weights is None else float(weights.sum()) * (1 + 1e-12)
-            after[bins] = after.get(bins, bins.units) + to_units(weight)
-            steps.append(partial(bins.add_rows, scores, positive, weights))
-        for path, name, theirs in delta.histograms:
-            bins = self.bins(name, path)
-            after[bins] = after.get(bins, bins.units) + theirs.units
-            steps.append(partial(bins.absorb, theirs))
-        check_room(0, max(after.values()))
+            after[bins] = after.get(bins, bins.units) + units
+            steps.append(partial(add, bins, *arguments))
+        check_room(0, max(after.values(), default=0))
         return steps
 
     def plan_drop(self, paths: Collection[Path] | None = None) -> Steps:
@@ -166,9 +160,8 @@ class Store:
         steps: Steps = [partial(cells.drop, paths) for cells in self.tables.values()]
         if self.grouped:
             return [*steps, removal(self.histograms, self.histograms if paths is None else paths)]
-        return steps + [
-            bins.clear for bins in self.histograms.get((), {}).values()
-        ]  # Their owner holds them.
+        # Emptied and not removed, since their owner holds them.
+        return steps + [bins.clear for bins in self.histograms.get((), {}).values()]
 
     def taken(self, other: "Store", moves: Moves | None = None) -> Delta:
         """The counts of `other`, or those that `moves` names, as this store would hold them."""
@@ -187,7 +180,7 @@ class Store:
         for path in (other.histograms if moves is None else moves) if other.histograms else ():
             to = path if moves is None else moves[path]
             held = other.histograms.get(path, {}).items()
-            delta.histograms += [(to, name, bins) for name, bins in held if bins.rows]
+            delta.histograms += [(to, name, b.units, Bins.absorb, (b,)) for name, b in held if b.rows]
         return delta
 
     def pack(self, packer: Packer) -> State:
@@ -196,7 +189,7 @@ class Store:
             if cells.rows:
                 t = cells.table()
                 arrays = narrowly(t.first), narrowly(t.rest), narrowly(t.rows), put(t.weight)
-                tables[name] = [_turned(t.firsts), _turned(t.rests), *arrays]
+                tables[name] = [_turned(t.firsts, packer), _turned(t.rests, packer), *arrays]
         held = [
             (path, name, b) for path, named in self.histograms.items() for name, b in named.items() if b.rows
         ]
@@ -209,13 +202,13 @@ class Store:
         """The counts that `pack` gave, ready to be added to a store like this one."""
         get, delta = unpacker.get, Delta()
         for name, (firsts, rests, first, rest, rows, weight) in packed["tables"].items():
-            keys = _turned_back(firsts), get(first, np.int32), _turned_back(rests), get(rest, np.int32)
-            delta.tables[name] = Table(*keys, get(rows, np.int64), get(weight, np.uint64))
+            firsts, rests = _turned_back(firsts, unpacker), _turned_back(rests, unpacker)
+            amounts = get(rows, np.int64), get(weight, np.uint64)
+            delta.tables[name] = Table(firsts, get(first, np.int32), rests, get(rest, np.int32), *amounts)
         if "bins" in packed:
-            histograms = [Bins(self.layout.histograms[name[0]]) for name in packed["names"]]
-            unpack_bins(histograms, packed["bins"], unpacker)
-            paths, names = map(tuple, packed["paths"]), map(tuple, packed["names"])
-            delta.histograms = list(zip(paths, names, histograms, strict=True))
+            found = zip(packed["paths"], packed["names"], unpack_bins(packed["bins"], unpacker), strict=True)
+            for path, name, (units, table) in found:
+                delta.histograms.append((tuple(path), tuple(name), units, Bins.absorb_table, table))
         return delta
 
     def _check_room(self, rows: int, units: int) -> None:
@@ -229,10 +222,20 @@ def can_lose(rows: int, units: int, lost_units: int) -> bool:
     return units == lost_units if rows == 1 else units > lost_units
 
 
-def _turned(keys: list[Any]) -> Any:
-    """Tuples as columns, which JSON writes and reads several times as fast."""
-    return {"columns": list(zip(*keys, strict=True))} if isinstance(keys[0], tuple) else keys
+def _turned(keys: list[Any], packer: Packer) -> Any:
+    """Tuples as columns, and those of integers as arrays: each is several times as quick as JSON's lists."""
+
+    def packed(column: tuple[Any, ...]) -> Any:
+        try:
+            return {"array": packer.put(np.frombuffer(array("q", column), np.int64))}
+        except (OverflowError, TypeError):
+            return column
+
+    return {"columns": list(map(packed, zip(*keys, strict=True)))} if isinstance(keys[0], tuple) else keys
 
 
-def _turned_back(saved: Any) -> list[Any]:
-    return list(zip(*saved["columns"], strict=True)) or [()] if isinstance(saved, dict) else list(saved)
+def _turned_back(saved: Any, unpacker: Unpacker) -> list[Any]:
+    if not isinstance(saved, dict):
+        return list(saved)
+    columns = [unpacker.get(c["array"]).tolist() if isinstance(c, dict) else c for c in saved["columns"]]
+    return list(zip(*columns, strict=True)) or [()]
