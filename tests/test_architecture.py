@@ -64,7 +64,8 @@ from prometheus_client import CollectorRegistry
 from stream_metrics import dask, prometheus, river
 from sureness import Sureness
 
-log = pd.DataFrame({"y": [1, 0, 1, 1], "p": [1, 1, 1, 0], "s": [0.95, 0.99, 0.92, 0.5], "k": list("aabb"), "t": 0})
+log = pd.DataFrame({"y": [1, 0, 1, 1], "p": [1, 1, 1, 0], "s": [0.95, 0.99, 0.92, 0.5]})
+log = log.assign(k=list("aabb"), t=0)
 template = sm.TimeWindow(sm.Sliced(Sureness(), by="k"), span=None, step="1d")
 state = template.empty()
 state.update_many(log.y, log.p, score=log.s, at=log.t, by=log.k)

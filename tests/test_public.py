@@ -28,9 +28,9 @@ NEEDS = {
 MODULES = ["stream_metrics", *(f"stream_metrics.{name}" for name in NEEDS)]
 INTRODUCTION = """# Reference
 
-This page lists every public class and function, and a test checks it against the code. `help()` on any of them
-describes its arguments. The River metrics are listed in [Coming from River](river.md), and the options of the command
-in `stream-metrics --help`. Whatever is not listed is private, and may change.
+This page lists every public class and function, and a test checks it against the code. `help()` on any of
+them describes its arguments. The River metrics are listed in [Coming from River](river.md), and the options
+of the command in `stream-metrics --help`. Whatever is not listed is private, and may change.
 """
 
 

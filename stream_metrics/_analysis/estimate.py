@@ -86,9 +86,8 @@ class _Worlds:
         self.assume, self.weighted = assume, known._weighted or self.served._weighted
         self.labels = _both_labels(known, self.served)
         blocks = _blocks(known, self.served, assume)
-        self.excess_auc = (
-            blocks.fitted_auc - known.roc_auc()
-        )  # The fit ranks the rows it was made on too well.
+        # The fit ranks the rows that it was made on too well.
+        self.excess_auc = blocks.fitted_auc - known.roc_auc()
         inside = blocks.served.sum(axis=0)[1:-1]
         # By truth, prediction, block and world. The first world is the expected one.
         positive = blocks.served * np.pad(_RATES[assume](blocks.known, inside), [(1, 1), (0, 0)], "edge")

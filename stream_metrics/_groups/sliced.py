@@ -30,7 +30,7 @@ class _SliceAxis(Axis):
         if keys > self.most:
             raise Refusal(
                 f"Slicing by {listed(self.names)} would make {keys:,} slices, more than {self.most:,}",
-                f"slice by something coarser, or raise max_slices={self.most} to more",
+                f"slice by something coarser, or give a higher limit than max_slices={self.most}",
                 "max_slices",
             )
 

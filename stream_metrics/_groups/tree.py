@@ -110,9 +110,8 @@ class Tree:
         steps = [removal(held, [path]) for held in (self.paths, self.children, self.clocks, siblings)]
         if node and len(siblings) == 1 and not clock.expired:
             return steps + self.plan_pruning(node)
-        if (
-            clock.newest is not None and clock.newest == path[-1]
-        ):  # Time goes back with the row that moved it.
+        # Time goes back with the row that moved it.
+        if clock.newest is not None and clock.newest == path[-1]:
             newest = max((other[-1] for other in siblings if other != path), default=None)
             steps.append(self._setting(node, clock._replace(newest=_later(clock.pinned, newest))))
         return steps

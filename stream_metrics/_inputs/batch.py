@@ -70,9 +70,10 @@ class Batch:
         whole, rows = self.source
         return whole.refusal(np.arange(len(whole))[rows][row], error)
 
-    def refusal_of(self, label: Label, error: Exception) -> BadRow:
-        """The error placed at the first row that has this label."""
-        masks = [column.equals(label) for column in self.columns.values() if hasattr(column, "equals")]
+    def refusal_of(self, label: Label, error: Exception, name: str | None = None) -> BadRow:
+        """The error placed at the first row that has this label, in the column of this name or in any."""
+        columns = [self.columns[name]] if name else self.columns.values()
+        masks = [column.equals(label) for column in columns if hasattr(column, "equals")]
         return self.refusal(np.logical_or.reduce(masks).argmax(), error)
 
 

@@ -58,12 +58,9 @@ def to_array(column: Any, name: str) -> NDArray[Any]:
         return array
     if np.ma.isMaskedArray(column):
         # As objects, times in nanoseconds would become bare numbers.
-        filled: NDArray[Any] = (
-            column.filled(np.array("NaT", column.dtype))
-            if column.dtype.kind in "mM"
-            else np.array(column.tolist(), object)
-        )
-        return filled
+        if column.dtype.kind in "mM":
+            return np.where(np.ma.getmaskarray(column), np.array("NaT", column.dtype), np.asarray(column))
+        return np.array(column.tolist(), object)
     if hasattr(column, "__array__") and not np.isscalar(column):
         return np.asarray(column)
     if isinstance(column, str | bytes | Mapping | set | frozenset) or not isinstance(column, Iterable):
@@ -78,7 +75,8 @@ def _objects(values: list[Any]) -> NDArray[Any]:
 
 def _is_mixed_frame(frame: Any, library: str) -> bool:
     """Whether it has columns, which are not all NumPy's own."""
-    if len(shape := getattr(frame, "shape", ())) != 2 or not shape[1]:
+    shape: tuple[int, ...] = getattr(frame, "shape", ())
+    if len(shape) != 2 or not shape[1]:
         return False
     return library != "pandas" or not all(isinstance(kind, np.dtype) for kind in frame.dtypes)
 

@@ -150,9 +150,8 @@ def _sheet(file: IO[bytes], name: str, note: Note) -> Iterator[str]:
     try:
         if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > LARGEST_WORKBOOK:
             raise OverflowError
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # They speak of styles and other parts that are not read.
+        # Its warnings speak of styles and other parts that are not read.
+        with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             sheet = book.worksheets[0]
             sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.

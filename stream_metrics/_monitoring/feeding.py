@@ -74,10 +74,8 @@ def _feed(name: str, alarm: Alarm, rows: Sequence[Sequence[Any]], shape: Shape) 
             row.update(json.loads(label), y_pred)
             try:
                 positive = alarm._admit_matrix(row)
-            except (
-                ValueError,
-                Warning,
-            ):  # The earlier labels may be the strays, and must not bar all the rest.
+            except (ValueError, Warning):
+                # The earlier labels may be the strays, and must not bar all the rest.
                 alarm._labels.clear()
                 positive = alarm._admit_matrix(row)
             return alarm._split(row, positive)

@@ -123,9 +123,8 @@ class Sqlite(Database):
         automatic ones are off, and the only other kind, as the last connection closes, locks the whole file.
         """
         self._all_in_file = False
-        with suppress(
-            sqlite3.OperationalError
-        ):  # The rows are safe in the log, and a later write tries again.
+        # If it fails the rows are safe in the log, and a later write tries again.
+        with suppress(sqlite3.OperationalError):
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("BEGIN IMMEDIATE")
             with closing(self._connect()) as other:

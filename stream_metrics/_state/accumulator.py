@@ -29,7 +29,7 @@ Given = tuple[Any, Any, Any, int | None, Any]  # y_true, y_pred and score as the
 
 
 class Accumulator(Mergeable):
-    """Counts of predictions that can be read at any moment, merged and saved. Every kind has these members."""
+    """Counts that can be read at any moment, merged and saved. Every kind has these members."""
 
     # What a row must bring besides its columns: a key for each of these names, and a time.
     _slice_names: tuple[str, ...] = ()

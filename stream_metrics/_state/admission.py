@@ -9,7 +9,7 @@ from .entries import Path
 from .store import Labels, Store
 
 Keys = Mapping[str, tuple[Collection[Any], Collection[Any]]]  # the first parts and the rests, by table
-Locate = Callable[[Label, Exception], Exception]  # places a refusal at the label's row
+Locate = Callable[[Label, Exception, str], Exception]  # places a refusal at the label's row in a column
 
 
 class Admitting:
@@ -37,7 +37,7 @@ class Admitting:
                     if label != self._unanswered:
                         check_same_kind(label, first := label if first is None else first)
                 except ValueError as error:
-                    raise (locate(label, error) if locate else error) from None
+                    raise (locate(label, error, column) if locate else error) from None
                 if len(others) < 3 and not alone:
                     others[label] = None
 

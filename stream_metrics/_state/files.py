@@ -17,9 +17,8 @@ def save(accumulator: Saved, path: str | os.PathLike[str]) -> None:
     if not isinstance(accumulator, Saved):
         raise TypeError(f"Cannot save a {type(accumulator).__name__}; call save(accumulator, path).")
     state = accumulator.to_dict()
-    if (
-        NAME == "numpy"
-    ):  # The twin's changes can be interrupted, and what they leave must not replace a good file.
+    # The twin's changes can be interrupted, and what they leave must not replace a good file.
+    if NAME == "numpy":
         from_dict(state)
     write_atomically(path, json.dumps(state, separators=(",", ":"), allow_nan=False) + "\n")
 

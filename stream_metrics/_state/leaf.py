@@ -91,11 +91,9 @@ class Leaf(Admitting, Accumulator):
         """The labels, rows and weight of each cell of a table, in the order of the labels."""
         held = self._store.tables[table].table()
         columns = [column.tolist() for column in keys_of(held, len(self._layout.tables[table]))]
-        cells = [(tuple(c[i] for c in columns), *amounts) for i, (_, _, *amounts) in enumerate(held.cells())]
-        return [
-            (labels, rows, from_units(units))
-            for labels, rows, units in sorted(cells, key=lambda c: in_order(c[0]))
-        ]
+        keys = zip(*columns, strict=True) if columns else [()] * len(held.rows)
+        cells = zip(keys, held.rows.tolist(), map(from_units, held.units()), strict=True)
+        return sorted(cells, key=lambda cell: in_order(cell[0]))
 
     def _ranking_of(self, *name: Any) -> Ranking:
         """A histogram's bins, by its name and, if there is one for each, its label."""

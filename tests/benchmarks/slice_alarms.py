@@ -46,9 +46,7 @@ for slices, runs in ((1, 4000), (50, 1000), (1000, 100)):
     ]
     print(f"  {slices:,} slices, {runs:,} runs: {rates[0]:.2%} at false_alarm=0.01, {rates[1]:.2%} at 0.5")
 
-print(
-    "A slice's positives from drop to alarm, after 2,000 healthy ones in each: median (90th percentile)"
-)
+print("A slice's positives from drop to alarm, after 2,000 healthy ones in each: median (90th percentile)")
 for slices in (1, 50, 1000):
     aged, cells = [healthy(slices, [1000, 1000]) for _ in range(200)], []
     for recall, block in ((0.5, 2), (0.8, 10), (0.85, 20)):

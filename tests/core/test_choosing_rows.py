@@ -63,6 +63,11 @@ def test_chosen_classes_and_unanswered_rows_agree_with_scikit_learn(average):
     )
 
 
+def test_a_truth_that_means_no_answer_is_refused_at_its_own_row():
+    with pytest.raises(sm.BadRow, match="Row 1: .* correct the truth"):
+        sm.ConfusionMatrix(unanswered="?").update_many(["a", "?"], ["?", "a"])
+
+
 def test_the_interval_of_chosen_classes_is_around_their_value():
     cm = sm.ConfusionMatrix.from_matrix([[9000, 1000, 0], [1000, 9000, 0], [500, 500, 10]])
     low, high = cm.interval("macro_recall", labels=iter([0, 1]))

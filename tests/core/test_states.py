@@ -32,7 +32,7 @@ def test_every_kind_has_a_fixture():
 @pytest.mark.parametrize("name", OBJECTS)
 def test_version_1_opens_whole(name):
     loaded = sm.load(VERSION_1 / f"{name}.json")
-    # The release's pickles hold a state's dict, and those since hold arrays. Later kinds have only the second.
+    # The release's pickles hold a state's dict, and later ones arrays. New kinds have only the second.
     older, newer = (pickle.loads((VERSION_1 / file).read_bytes()) for file in ("all.pickle", "packed.pickle"))
     assert loaded == newer[name] == older.get(name, loaded)
     assert loaded == OBJECTS[name] if name in EXACT else repr(loaded) == repr(OBJECTS[name])
