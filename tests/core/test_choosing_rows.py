@@ -64,7 +64,7 @@ def test_chosen_classes_and_unanswered_rows_agree_with_scikit_learn(average):
 
 
 def test_a_truth_that_means_no_answer_is_refused_at_its_own_row():
-    with pytest.raises(sm.BadRow, match="Row 1: .* correct the truth"):
+    with pytest.raises(sm.BadRow, match=r"Row 1: .* correct the truth"):
         sm.ConfusionMatrix(unanswered="?").update_many(["a", "?"], ["?", "a"])
 
 

@@ -220,7 +220,7 @@ def test_a_bad_row_reaches_the_driver_with_its_values(engine, change, options, m
 
 def test_a_refused_merge_reaches_the_driver(engine):
     frame = engine.frame(LOG.sort_values("device", ignore_index=True), [600])
-    with pytest.raises(ValueError, match="3 slices, more than 2; .* max_slices=2"):
+    with pytest.raises(ValueError, match=r"3 slices, more than 2; .* max_slices=2"):
         engine.accumulate(frame, sm.Sliced(sm.ConfusionMatrix(), "device", 2), **LABELS, w="weight")
 
 
