@@ -56,8 +56,7 @@ cdef struct Surplus:  # The weight beyond 1 a row, which bins of unweighted rows
     u128 units[2]
 
 cdef struct Sum:  # 192 bits
-    uint64_t low
-    u128 high
+    uint64_t low, middle, top
 
 cdef struct Terms:  # What each row of a block adds. Floats, as few processors can convert a vector of them.
     int64_t outside[BLOCK]
@@ -126,12 +125,21 @@ cdef inline double surprise(double chance) noexcept:
     return -(exponent * 0.6931471805599453 + ratio * series)
 
 
+cdef inline u128 high(Sum* total) noexcept:
+    return join_limbs(total.middle, total.top)
+
+
+cdef inline void add_high(Sum* total, u128 amount) noexcept:
+    amount += high(total)
+    total.middle, total.top = <uint64_t>amount, <uint64_t>(amount >> 64)
+
+
 cdef inline bint add_product(Sum* total, u128 units, uint64_t factor) noexcept:
     """Add signed units times a factor, and say whether the sum is now below zero."""
     cdef u128 low = <u128><uint64_t>units * factor + total.low
     total.low = <uint64_t>low
-    total.high += (low >> 64) + <u128><int64_t>(units >> 64) * factor
-    return total.high >> 127
+    add_high(total, (low >> 64) + <u128><int64_t>(units >> 64) * factor)
+    return total.top >> 63
 
 
 cdef vectorized find_terms(Terms* terms, const double* scores, const uint8_t* flags, int size) noexcept:
@@ -164,7 +172,7 @@ cdef inline bint add_terms(Sum* sums, Terms* terms, int i, bint positive, int64_
 cdef void add_unweighted(Sum* sums, Terms* terms, const uint8_t* flags, Py_ssize_t size) noexcept:
     """`add_terms` for a block, with the sums that every row adds to kept out of memory until the end."""
     cdef u128 losses = 0, positive_losses = 0, squares = 0
-    cdef uint64_t outside = 0, loss, positive
+    cdef uint64_t outside = 0, loss, positive, chance
     cdef Py_ssize_t i
     cdef Sum* cell
     for i in range(size):
@@ -173,12 +181,15 @@ cdef void add_unweighted(Sum* sums, Terms* terms, const uint8_t* flags, Py_ssize
         losses += loss
         positive_losses += loss & -positive
         squares += <uint64_t><int64_t>terms.square[i]
-        cell[positive].high += 1
-        cell[2].high += <uint64_t><int64_t>terms.chance[i]
+        chance = <int64_t>terms.chance[i]
+        cell[positive].middle += 1
+        cell[2].middle += chance
+        if cell[2].middle < chance:  # Seldom, so a branch is quicker than carrying every time.
+            cell[2].top += 1
     sums[OUTSIDE].low += outside
-    sums[LOSS].high += losses - positive_losses
-    sums[LOSS + 1].high += positive_losses
-    sums[SQUARES].high += squares
+    add_high(&sums[LOSS], losses - positive_losses)
+    add_high(&sums[LOSS + 1], positive_losses)
+    add_high(&sums[SQUARES], squares)
 
 
 cdef bint add_sums(Sum* sums, double score, uint8_t positive, int64_t rows, u128 units) noexcept:
@@ -308,7 +319,7 @@ cdef class Bins:
 
     def first_sums(self, int size):
         self.keep_sums()
-        return [to_int(self.totals[i].high) << 64 | self.totals[i].low for i in range(min(size, SUMS))]
+        return [to_int(high(&self.totals[i])) << 64 | self.totals[i].low for i in range(min(size, SUMS))]
 
     def sum_limbs(self):
         return np.frombuffer((<char*>self.totals)[:SUMS * sizeof(Sum)], np.uint64) if self.level else None
@@ -319,7 +330,7 @@ cdef class Bins:
         if not self.rows or self.totals[OUTSIDE].low or self.surplus or not start <= stop <= SUMS:
             return None
         for i in range(start, stop):
-            total += self.totals[i].high
+            total += high(&self.totals[i])
         return quotient(total, self.rows) / SCALE
 
     def follow_order(self, edges, rows, halves):
@@ -433,7 +444,7 @@ cdef class Bins:
             self.fit()
         for i in range(SUMS if other.level else 0):
             add_product(&self.totals[i], other.totals[i].low, 1)
-            self.totals[i].high += other.totals[i].high
+            add_high(&self.totals[i], high(&other.totals[i]))
         self.rows += other.rows
         self.total += other.total
 

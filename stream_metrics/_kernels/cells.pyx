@@ -223,13 +223,14 @@ cdef class Cells:
                 cell += 1
 
     def table(self, firsts=None):
-        cdef list keys = self.sample(True, -1) if firsts is None else [k for k in firsts if self.line(k).as_first]
+        cdef list wanted = list(self.codes.values() if firsts is None else map(self.codes.get, firsts))
         cdef Py_ssize_t size = 0, place
         cdef bint weighted = False
         cdef Line* row
         cdef Cell* cell
-        for key in keys:
-            size += self.line(key).as_first
+        wanted = [code for code in wanted if code is not None and self.lines[<int32_t>code].as_first]
+        for code in wanted:
+            size += self.lines[<int32_t>code].as_first
         numbers = np.empty((2, size), np.int32)
         cdef int32_t[:, ::1] codes = numbers
         cdef int64_t[::1] rows = np.empty(size, np.int64)
@@ -240,8 +241,8 @@ cdef class Cells:
         cdef int32_t[::1] known = np.zeros(self.issued, np.int32) if self.issued < 200 * size else None
         cdef int32_t number
         size = 0
-        for place, key in enumerate(keys):
-            row = self.line(key)
+        for place, code in enumerate(wanted):
+            row = &self.lines[<int32_t>code]
             for cell in row.cells[:row.slots]:
                 if cell.rows:
                     number = places.get(cell.key, 0) if known is None else known[cell.key - 1]
@@ -256,6 +257,7 @@ cdef class Cells:
                     weight[size, 0], weight[size, 1] = <uint64_t>cell.units, <uint64_t>(cell.units >> 64)
                     weighted |= cell.units != join_limbs(0, cell.rows)
                     size += 1
+        keys = [self.keys[code] for code in wanted]
         return new_tuple(Table, (keys, numbers[0], rests, numbers[1], rows.base, weight.base if weighted else None))
 
     cdef int32_t issue(self, key) except -1:

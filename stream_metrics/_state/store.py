@@ -1,6 +1,6 @@
 """Counts in named tables and histograms. In a wrapper, one store holds those of all the slices and steps."""
 
-from array import array
+import struct
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -225,13 +225,14 @@ def can_lose(rows: int, units: int, lost_units: int) -> bool:
 def _turned(keys: list[Any], packer: Packer) -> Any:
     """Tuples as columns, and those of integers as arrays: each is several times as quick as JSON's lists."""
 
-    def packed(column: tuple[Any, ...]) -> Any:
+    def packed(place: int) -> Any:
+        column = [key[place] for key in keys]
         try:
-            return {"array": packer.put(np.frombuffer(array("q", column), np.int64))}
-        except (OverflowError, TypeError):
+            return {"array": packer.put(np.frombuffer(struct.pack(f"{len(column)}q", *column), np.int64))}
+        except struct.error:
             return column
 
-    return {"columns": list(map(packed, zip(*keys, strict=True)))} if isinstance(keys[0], tuple) else keys
+    return {"columns": list(map(packed, range(len(keys[0]))))} if isinstance(keys[0], tuple) else keys
 
 
 def _turned_back(saved: Any, unpacker: Unpacker) -> list[Any]:
