@@ -58,12 +58,13 @@ cdef struct Surplus:  # The weight beyond 1 a row, which bins of unweighted rows
 cdef struct Sum:  # 192 bits
     uint64_t low, middle, top
 
-cdef struct Terms:  # What each row of a block adds. Floats, as few processors can convert a vector of them.
-    int64_t outside[BLOCK]
+cdef struct Terms:  # What each row of a block adds.
+    uint64_t positive[BLOCK]
+    uint64_t outside[BLOCK]
     int64_t cell[BLOCK]
-    double loss[BLOCK]
-    double square[BLOCK]
-    double chance[BLOCK]
+    uint64_t loss[BLOCK]
+    uint64_t square[BLOCK]
+    uint64_t chance[BLOCK]
 
 
 cdef inline double from_bits(uint64_t bits) noexcept:
@@ -125,6 +126,12 @@ cdef inline double surprise(double chance) noexcept:
     return -(exponent * 0.6931471805599453 + ratio * series)
 
 
+cdef inline uint64_t scaled(double value) noexcept:
+    """The whole part of ``value * SCALE``, by shifts, as few processors can convert a vector of floats."""
+    cdef uint64_t bits = to_bits(value * SCALE), shift = 1086 - (bits >> 52)
+    return (bits << 11 | 1ULL << 63) >> (shift & 63) & -<uint64_t>(shift >> 6 == 0)
+
+
 cdef inline u128 high(Sum* total) noexcept:
     return join_limbs(total.middle, total.top)
 
@@ -143,59 +150,68 @@ cdef inline bint add_product(Sum* total, u128 units, uint64_t factor) noexcept:
 
 
 cdef vectorized find_terms(Terms* terms, const double* scores, const uint8_t* flags, int size) noexcept:
-    cdef double truth[BLOCK]
-    cdef double chance, cell
+    cdef double truth, chance, cell
     cdef Py_ssize_t i
     for i in range(size):
-        truth[i] = flags[i] != 0
+        terms.positive[i] = flags[i] != 0
     for i in range(size):
+        truth = pick(terms.positive[i] != 0, 1, 0)
         chance = pick(scores[i] > 0, pick(scores[i] < 1, scores[i], 1), 0)  # Even NaN gives a cell that exists.
         cell = <int>(chance * GRID)
         terms.outside[i] = (scores[i] < -SLACK) | (scores[i] > 1 + SLACK)
         # A cell holds its upper end, and the first holds 0 too, since the cast rounds towards it.
         terms.cell[i] = CELLS + 3 * <int>pick(chance <= cell / GRID, cell - 0.5, cell)
-        terms.loss[i] = surprise(pick(truth[i] > 0, chance, 1 - chance)) * SCALE
-        terms.square[i] = (chance - truth[i]) * (chance - truth[i]) * SCALE
-        terms.chance[i] = chance * SCALE
+        terms.loss[i] = scaled(surprise(pick(truth > 0, chance, 1 - chance)))
+        terms.square[i] = scaled((chance - truth) * (chance - truth))
+        terms.chance[i] = scaled(chance)
 
 
-cdef inline bint add_terms(Sum* sums, Terms* terms, int i, bint positive, int64_t rows, u128 units) noexcept:
+cdef inline bint add_terms(Sum* sums, Terms* terms, int i, int64_t rows, u128 units) noexcept:
+    cdef uint64_t positive = terms.positive[i]
     return (
         (terms.outside[i] != 0 and add_product(&sums[OUTSIDE], rows, 1))
-        | add_product(&sums[LOSS + positive], units, <int64_t>terms.loss[i])
-        | add_product(&sums[SQUARES], units, <int64_t>terms.square[i])
+        | add_product(&sums[LOSS + positive], units, terms.loss[i])
+        | add_product(&sums[SQUARES], units, terms.square[i])
         | add_product(&sums[terms.cell[i] + positive], units, 1)
-        | add_product(&sums[terms.cell[i] + 2], units, <int64_t>terms.chance[i])
+        | add_product(&sums[terms.cell[i] + 2], units, terms.chance[i])
     )
 
 
-cdef void add_unweighted(Sum* sums, Terms* terms, const uint8_t* flags, Py_ssize_t size) noexcept:
-    """`add_terms` for a block, with the sums that every row adds to kept out of memory until the end."""
-    cdef u128 losses = 0, positive_losses = 0, squares = 0
-    cdef uint64_t outside = 0, loss, positive, chance
+cdef vectorized add_unweighted(Sum* sums, Terms* terms, Py_ssize_t size) noexcept:
+    """`add_terms` for a block. What every row adds to is summed apart, with its upper half to find the carry."""
+    cdef uint64_t outside = 0, loss = 0, positive_loss = 0, square = 0
+    cdef uint64_t upper_loss = 0, upper_positive_loss = 0, upper_square = 0
     cdef Py_ssize_t i
     cdef Sum* cell
     for i in range(size):
-        positive, loss, cell = flags[i] != 0, <int64_t>terms.loss[i], &sums[terms.cell[i]]
         outside += terms.outside[i]
-        losses += loss
-        positive_losses += loss & -positive
-        squares += <uint64_t><int64_t>terms.square[i]
-        chance = <int64_t>terms.chance[i]
-        cell[positive].middle += 1
-        cell[2].middle += chance
-        if cell[2].middle < chance:  # Seldom, so a branch is quicker than carrying every time.
-            cell[2].top += 1
+        loss += terms.loss[i]
+        upper_loss += terms.loss[i] >> 32
+        positive_loss += terms.loss[i] & -terms.positive[i]
+        upper_positive_loss += terms.loss[i] >> 32 & -terms.positive[i]
+        square += terms.square[i]
+        upper_square += terms.square[i] >> 32
     sums[OUTSIDE].low += outside
-    add_high(&sums[LOSS], losses - positive_losses)
-    add_high(&sums[LOSS + 1], positive_losses)
-    add_high(&sums[SQUARES], squares)
+    add_high(&sums[LOSS], unwrapped(loss - positive_loss, upper_loss - upper_positive_loss))
+    add_high(&sums[LOSS + 1], unwrapped(positive_loss, upper_positive_loss))
+    add_high(&sums[SQUARES], unwrapped(square, upper_square))
+    for i in range(size):
+        cell = &sums[terms.cell[i]]
+        cell[terms.positive[i]].middle += 1
+        cell[2].middle += terms.chance[i]
+        if cell[2].middle < terms.chance[i]:  # Seldom, so a branch is quicker than carrying every time.
+            cell[2].top += 1
+
+
+cdef inline u128 unwrapped(uint64_t wrapped, uint64_t upper) noexcept:
+    """A block's sum, from its last 64 bits and the sum of its terms' upper halves."""
+    return (<u128>upper << 32) + (wrapped - (upper << 32))
 
 
 cdef bint add_sums(Sum* sums, double score, uint8_t positive, int64_t rows, u128 units) noexcept:
     cdef Terms terms
     find_terms(&terms, &score, &positive, 1)
-    return add_terms(sums, &terms, 0, positive, rows, units)
+    return add_terms(sums, &terms, 0, rows, units)
 
 
 cdef int likely_level = LAST_LEVEL // 2  # Where the last search ended. Histograms side by side are much alike.
@@ -209,6 +225,12 @@ cdef inline size_t home(double edge, int level, int shift) noexcept:
     # Rotated, neighbouring bins are consecutive numbers, which this multiplier spreads evenly.
     cdef uint64_t bits = to_bits(edge)
     return (bits >> (level & 63) | bits << (-level & 63)) * 0x9E3779B97F4A7C15ULL >> shift
+
+
+cdef vectorized find_homes(uint32_t* slots, const double* edges, Py_ssize_t size, int level, int shift) noexcept:
+    cdef Py_ssize_t i
+    for i in range(size):
+        slots[i] = home(edges[i], level, shift)
 
 
 cdef void* resized(void* memory, size_t size) except NULL:
@@ -402,12 +424,12 @@ cdef class Bins:
             if weights is None:
                 self.count(edges, flags, size)
                 if sums:
-                    add_unweighted(sums, &terms, flags, size)
+                    add_unweighted(sums, &terms, size)
             else:
                 for i in range(size):
                     self.bump(edges[i], flags[i] != 0, 1, to_units(weights[start + i]))
                 for i in range(size if sums else 0):
-                    add_terms(sums, &terms, i, flags[i] != 0, 1, to_units(weights[start + i]))
+                    add_terms(sums, &terms, i, 1, to_units(weights[start + i]))
             self.fit()
 
     cpdef absorb(self, Bins other):
@@ -554,7 +576,7 @@ cdef class Bins:
                 found += self.bins[place].rows[side] != 0
             find_terms(&terms, scores, flags, found)
             for i in range(found):
-                add_terms(sums, &terms, i, side, self.bins[places[i]].rows[side], self.units_of(places[i], side))
+                add_terms(sums, &terms, i, self.bins[places[i]].rows[side], self.units_of(places[i], side))
 
     cdef inline uint32_t* find(self, double edge) noexcept:
         """The slot of the index that points to this bin, or the unused one that would."""
@@ -580,20 +602,22 @@ cdef class Bins:
     cdef void count(self, const double* edges, const uint8_t* flags, Py_ssize_t size) noexcept:
         """Add unweighted rows, in room already reserved. Most find a bin with rows at the first look."""
         cdef Bin* bins = self.bins
+        cdef Bin* bin
         cdef const uint32_t* index = self.index
-        cdef int level = self.level, shift = self.shift
-        cdef bint has_emptied = self.live != self.used
         cdef Py_ssize_t i, place
         cdef uint32_t places[BLOCK]
+        cdef bint has_emptied = self.live != self.used
+        find_homes(places, edges, size, self.level, self.shift)
         # Among many histograms this one is seldom in the cache, so all the looks go out before any is needed.
         for i in range(size):
-            places[i] = index[home(edges[i], level, shift)]
+            places[i] = 0 if has_emptied else index[places[i]]
         for i in range(size):
             place = places[i]
-            if place and to_bits(bins[place - 1].edge) == to_bits(edges[i]) and not has_emptied:
-                bins[place - 1].rows[flags[i] != 0] += 1
+            if place and to_bits(bins[place - 1].edge) == to_bits(edges[i]):
+                bin = &bins[place - 1]
             else:
-                self.live_bin(edges[i]).rows[flags[i] != 0] += 1
+                bin = self.live_bin(edges[i])
+            bin.rows[flags[i] != 0] += 1
         self.rows += size
         self.total += join_limbs(0, size)
 
