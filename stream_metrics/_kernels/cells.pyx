@@ -11,7 +11,6 @@ from libc.string cimport memset
 from .fixed cimport from_int, join_limbs, to_int
 
 import os
-from array import array
 from threading import RLock
 
 import numpy as np
@@ -183,15 +182,19 @@ cdef class Cells:
         cdef const int64_t[::1] rows = table.rows
         cdef const uint64_t[:, ::1] weight = table.weight
         cdef Py_ssize_t i, end, size = rows.shape[0]
-        cdef size_t firsts = len(table.firsts), rests = len(table.rests)
+        cdef list keys = [*table.firsts, *table.rests]
+        cdef size_t rests = len(table.rests), firsts = len(keys) - rests
         cdef bint sound = first.shape[0] == rest.shape[0] == size
         sound &= weight is None or (weight.shape[0] == size and weight.shape[1] == 2)
         for i in range(size if sound else 0):
             sound &= (<size_t>first[i] < firsts) & (<size_t>rest[i] < rests) & (rows[i] > 0)
         if not sound:
             raise ValueError("its columns do not fit each other")
-        cdef int32_t[::1] codes = array("i", [self.issue(key) for key in [*table.firsts, *table.rests]] or [0])
-        cdef int32_t* rest_codes = &codes[0] + firsts
+        cdef bytearray memory = bytearray(sizeof(int32_t) * len(keys))
+        cdef int32_t* codes = <int32_t*><char*>memory
+        cdef int32_t* rest_codes = codes + firsts
+        for i, key in enumerate(keys):
+            codes[i] = self.issue(key)
         cdef u128 units
         cdef Line* row
         for i in range(size):

@@ -11,7 +11,6 @@ from .backend import distinct_rows
 from .table import Codes
 
 Rows = NDArray[Any] | slice
-_SCANNED = frozenset(map(np.dtype, (bool, np.int32, np.int64)))
 
 
 @dataclass(slots=True, eq=False)
@@ -28,16 +27,15 @@ class Coded:
         return Coded(self.codes[rows], self.values)
 
     def tolist(self) -> list[Any]:
-        return self.decoded(self.codes.astype(np.int64, copy=False))
+        return self.decoded(self.codes.astype(np.int64, copy=False).tolist())
 
-    def decoded(self, codes: NDArray[np.int64]) -> list[Any]:
-        numbers: list[int] = codes.tolist()
-        return numbers if self.values is None else list(map(self.values.__getitem__, numbers))
+    def decoded(self, codes: list[int]) -> list[Any]:
+        return codes if self.values is None else list(map(self.values.__getitem__, codes))
 
     def distinct(self) -> tuple[Codes, list[Any]]:
         """Codes into a list of just the values that occur, in order of first appearance."""
         codes, used = numbered([self])
-        return _without_repeats(codes, self.decoded(used[:, 0]))
+        return _without_repeats(codes, self.decoded(used[:, 0].tolist()), [self])
 
     def equals(self, label: object) -> Any:
         """A mask of the rows that hold this label; None finds the missing ones."""
@@ -64,21 +62,18 @@ class Coded:
 
 def numbered(columns: Sequence[Coded]) -> tuple[Codes, NDArray[np.int64]]:
     """Each row's place among the distinct rows, and the codes of those in order of first appearance."""
-    arrays = [column.codes for column in columns]
-    return distinct_rows(
-        [a if a.dtype in _SCANNED and a.flags.aligned else a.astype(np.int64) for a in arrays]
-    )
+    return distinct_rows([column.codes for column in columns])
 
 
 def combined(columns: Sequence[Coded]) -> tuple[Codes, list[tuple[Any, ...]]]:
     """`Coded.distinct` for several columns, whose values come as tuples."""
     codes, used = numbered(columns)
-    values = [column.decoded(used[:, place]) for place, column in enumerate(columns)]
-    return _without_repeats(codes, list(zip(*values, strict=True)))
+    values = map(Coded.decoded, columns, used.T.tolist())
+    return _without_repeats(codes, list(zip(*values, strict=True)), columns)
 
 
-def _without_repeats(codes: Codes, values: list[Any]) -> tuple[Codes, list[Any]]:
-    if len(set(values)) == len(values):
+def _without_repeats(codes: Codes, values: list[Any], columns: Sequence[Coded]) -> tuple[Codes, list[Any]]:
+    if not any(column.values for column in columns) or len(set(values)) == len(values):
         return codes, values
     # Two spellings of one label, such as None and NaN.
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}

@@ -4,7 +4,7 @@
 The columns may be the caller's own, which another thread can refill, so a value is read once before it is an index.
 """
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -12,6 +12,8 @@ from libc.string cimport memcpy, memset
 from .fixed cimport to_bits, to_units, u128
 
 import numpy as np
+
+cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64), SCANNED = {INT64, INT32, np.dtype(bool)}
 
 ctypedef fused code_t:
     uint8_t
@@ -174,35 +176,50 @@ ctypedef struct Column:
     int bits  # The values that the short cut covers are from `low` to below ``low + 2**bits``.
 
 
+cdef void* start_of(array) except? NULL:
+    """For a new array that the caller holds. A memoryview would cost a short batch a tenth of its time."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    cdef void* start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
 def distinct_rows(list arrays):
     cdef Py_ssize_t width = len(arrays), size = len(arrays[0]), row = 0, found = 0, known, c
     cdef int bits = 10 if size > 200 else 6
-    cdef int32_t[::1] slots  # An open hash table of codes plus one.
-    cdef int64_t[:, ::1] seen
-    codes, distinct = np.empty(size, np.int32), None
-    cdef int32_t[::1] out = codes
+    cdef int32_t* slots = NULL  # An open hash table of codes plus one.
+    cdef int64_t* seen
+    codes, distinct = np.empty(size, INT32), None
+    cdef int32_t* out = <int32_t*>start_of(codes)
     cdef Column* columns = <Column*>PyMem_Calloc(width, sizeof(Column))
     if columns == NULL:
         raise MemoryError
     try:
         for c in range(width):
-            PyObject_GetBuffer(arrays[c], &columns[c].view, PyBUF_STRIDES)
+            array = arrays[c] if arrays[c].dtype in SCANNED else arrays[c].astype(INT64)
+            PyObject_GetBuffer(array, &columns[c].view, PyBUF_STRIDES)
             if columns[c].view.ndim != 1 or columns[c].view.shape[0] != size:
                 raise ValueError("The columns differ in length.")
         while row < size or distinct is None:
-            slots, smaller = np.zeros(1 << bits, np.int32), distinct
-            seen = distinct = np.empty((1 << bits - 2, width), np.int64)
+            PyMem_Free(slots)
+            slots = <int32_t*>PyMem_Calloc(1ULL << bits, sizeof(int32_t))
+            if slots == NULL:
+                raise MemoryError
+            smaller, distinct = distinct, np.empty((1ULL << bits - 2, width), INT64)
             if found:
                 distinct[:found] = smaller[:found]
+            seen = <int64_t*>start_of(distinct)
             with nogil:
                 for known in range(found):
-                    find_slot(&slots[0], &seen[0, 0], known, width, bits)[0] = known + 1
-                row = number_rows(columns, width, row, &out[0], &slots[0], &seen[0, 0], &found, bits)
+                    find_slot(slots, seen, known, width, bits)[0] = known + 1
+                row = number_rows(columns, width, row, out, slots, seen, &found, bits)
             bits += 4 if bits == 10 else 2
     finally:
         for c in range(width):
             PyBuffer_Release(&columns[c].view)
         PyMem_Free(columns)
+        PyMem_Free(slots)
     return codes, distinct[:found]
 
 
@@ -230,7 +247,7 @@ cdef Py_ssize_t number_rows(
         for i in range(size):
             code = short_cut[places[i]] if is_covered else 0
             if not code:
-                if found[0] == 1 << bits - 2:
+                if found[0] == 1LL << bits - 2:
                     return row + i
                 for c in range(width):
                     seen[found[0] * width + c] = columns[c].values[i]
@@ -248,15 +265,17 @@ cdef Py_ssize_t number_rows(
 
 cdef inline void copy_block(Column* column, Py_ssize_t row, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i, stride = column.view.strides[0]
-    cdef char* start = <char*>column.view.buf + row * stride
+    cdef char* start = <char*>column.view.buf + row * stride  # It need not be aligned.
+    cdef int32_t narrow
     if column.view.itemsize == stride == 8:
         memcpy(column.values, start, 8 * size)
     elif column.view.itemsize == 8:
         for i in range(size):
-            column.values[i] = (<int64_t*>(start + i * stride))[0]
+            memcpy(&column.values[i], start + i * stride, 8)
     elif column.view.itemsize == 4:
         for i in range(size):
-            column.values[i] = (<int32_t*>(start + i * stride))[0]
+            memcpy(&narrow, start + i * stride, 4)
+            column.values[i] = narrow
     else:
         for i in range(size):
             column.values[i] = start[i * stride] != 0
@@ -318,14 +337,15 @@ cdef inline int32_t* find_slot(
 
 def sum_by(const int32_t[::1] codes, Py_ssize_t groups, const double[::1] weights, const int64_t[::1] repeats):
     cdef Py_ssize_t row
-    cdef int64_t[::1] rows = np.zeros(groups, np.int64)
-    cdef uint64_t[:, ::1] limbs = None if weights is None else np.zeros((groups, 2), np.uint64)
+    counted, limbs = np.zeros(groups, INT64), None if weights is None else np.zeros((groups, 2), np.uint64)
+    cdef int64_t* rows = <int64_t*>start_of(counted)
+    cdef u128* units = NULL if limbs is None else <u128*>start_of(limbs)
     with nogil:
         for row in range(codes.shape[0]):
             rows[codes[row]] += 1 if repeats is None else repeats[row]
             if weights is not None:
-                (<u128*>&limbs[codes[row], 0])[0] += to_units(weights[row])
-    return rows.base, None if weights is None else limbs.base
+                units[codes[row]] += to_units(weights[row])
+    return counted, limbs
 
 
 def partition(const int32_t[::1] codes, Py_ssize_t groups):

@@ -34,7 +34,8 @@ class Table(NamedTuple):
 
     def totals(self) -> tuple[int, int]:
         """The rows, and the units of weight, of all the cells."""
-        rows = int(np.add.reduce(self.rows))
+        # A call of NumPy costs as much as adding a few hundred numbers in Python.
+        rows = sum(self.rows.tolist()) if len(self.rows) < 400 else int(self.rows.sum())
         return rows, rows * ONE if self.weight is None else sum_limbs(self.weight)
 
     def cells(self) -> Iterator[tuple[Any, Any, int, int]]:

@@ -222,6 +222,7 @@ def tally(
 
 def distinct_rows(columns: list[NDArray[Any]]) -> tuple[Codes, Wholes]:
     """Each row's place among the distinct rows, and those in order of first appearance."""
+    columns = [column.astype(np.int64, copy=False) for column in columns]
     keys = columns[0]
     for column in columns[1:]:
         left, right = (np.unique(side, return_inverse=True)[1] for side in (keys, column))
@@ -229,7 +230,7 @@ def distinct_rows(columns: list[NDArray[Any]]) -> tuple[Codes, Wholes]:
     _, first_rows, places = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(first_rows)
     rows = np.stack([column[first_rows[order]] for column in columns], axis=1)
-    return np.argsort(order).astype(np.int32)[places], rows.astype(np.int64)
+    return np.argsort(order).astype(np.int32)[places], rows
 
 
 def sum_by(

@@ -161,10 +161,11 @@ class Accumulator(Mergeable):
         if w is not None:
             batch.w = read_numbers(w, "the weight")
             batch.has_zero_weights = check_weights(batch.w)
+        size = len(batch)
         if self._timed:
-            batch.at = read_times(at, len(batch), self._zone)
+            batch.at = read_times(at, size, self._zone)
         if self._slice_names:
-            batch.by = read_key_columns(by, self._slice_names, len(batch))
+            batch.by = read_key_columns(by, self._slice_names, size)
         check_lengths(
             {**batch.columns, "w": batch.w, "at": batch.at} | {f"by {n!r}": c for n, c in batch.by.items()}
         )

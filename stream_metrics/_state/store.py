@@ -144,15 +144,22 @@ class Store:
         return steps
 
     def plan(self, delta: Delta) -> Steps:
-        totals = [delta.tables[name].totals() for name in self.layout.rows if name in delta.tables]
-        self._check_room(sum([rows for rows, _ in totals]), sum([units for _, units in totals]))
-        steps: Steps = [partial(self.tables[name].add_table, table) for name, table in delta.tables.items()]
+        steps: Steps = []
+        rows = units = 0
+        for table_name, table in delta.tables.items():
+            steps.append(partial(self.tables[table_name].add_table, table))
+            if table_name in self.layout.rows:
+                more_rows, more_units = table.totals()
+                rows, units = rows + more_rows, units + more_units
+        self._check_room(rows, units)
+        if not delta.histograms:
+            return steps
         after: dict[Bins, int] = {}  # the units of weight that each histogram would hold
         for path, name, units, add, arguments in delta.histograms:
             bins = self.bins(name, path)
             after[bins] = after.get(bins, bins.units) + units
             steps.append(partial(add, bins, *arguments))
-        check_room(0, max(after.values(), default=0))
+        check_room(0, max(after.values()))
         return steps
 
     def plan_drop(self, paths: Collection[Path] | None = None) -> Steps:
