@@ -9,7 +9,7 @@ from typing import Any, Generic
 from ._engines import By, Job, Source, check_columns, plan
 from ._extras import needs_extra
 from ._groups.wrapper import A
-from ._state.ledger import Ledger
+from ._state.sink_file import SinkFile
 
 with needs_extra("spark"):
     import pyarrow as pa
@@ -77,7 +77,7 @@ def sink(
 
 class _Sink(Generic[A]):
     def __init__(self, path: str | os.PathLike[str], job: Job) -> None:
-        self._ledger, self._job = Ledger(path, job.template), job
+        self._file, self._job = SinkFile(path, job.template), job
 
     def __call__(self, frame: DataFrame, number: int) -> None:
         if (query := frame.sparkSession.sparkContext.getLocalProperty("sql.streaming.queryId")) is None:
@@ -85,11 +85,11 @@ class _Sink(Generic[A]):
                 "A sink works only in a stream's foreachBatch; count other frames with accumulate."
             )
         # Even a replay is counted, since a stateful query commits its state only as its rows are read.
-        self._ledger.add(query, number, _counted(frame, self._job))
+        self._file.add(query, number, _counted(frame, self._job))
 
     def total(self) -> A:
         """A new accumulator with the rows of all the batches so far."""
-        total: A = self._ledger.read()[0]
+        total: A = self._file.read()[0]
         return total
 
 

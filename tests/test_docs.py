@@ -1,8 +1,9 @@
-"""Every >>> example in the manual and in the docstrings runs."""
+"""Every >>> example in the manual and in the docstrings runs, and every link leads somewhere."""
 
 import ast
 import doctest
 import importlib
+import re
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import stream_metrics
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = Path(stream_metrics.__file__).parent
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -23,9 +25,27 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "page", with_examples([ROOT / "README.md", *ROOT.glob("docs/*.md")]), ids=lambda p: p.name
-)
+def links(page):
+    """The file and the anchor of each link within the project."""
+    found = re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8"))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    assert [(to, at) for to, at in links(page) if not to.exists() or (at and at not in anchors(to))] == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert {page.resolve() for page in ROOT.glob("docs/*.md")} <= {to for to, _ in links(ROOT / "README.md")}
+
+
+@pytest.mark.parametrize("page", with_examples(PAGES), ids=lambda p: p.name)
 def test_page(page):
     failed, attempted = doctest.testfile(
         str(page), module_relative=False, optionflags=FLAGS, encoding="utf-8"

@@ -13,7 +13,7 @@ from .saved import from_dict, whole
 _VERSION = 1
 
 
-class Ledger:
+class SinkFile:
     def __init__(self, path: str | os.PathLike[str], template: Accumulator) -> None:
         self._path, self._template = Path(path).absolute(), template
         if "://" in str(path) or not self._path.parent.is_dir():
