@@ -233,6 +233,7 @@ os._exit(0)
 """
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="the first release's monitor cannot start here")
 def test_a_process_of_the_first_release_can_write_nothing_after_the_migration(file, tmp_path, require):
     archive = subprocess.run(
         [require(program="git"), "archive", "d4d1932", "stream_metrics"],
@@ -243,7 +244,8 @@ def test_a_process_of_the_first_release_can_write_nothing_after_the_migration(fi
         pytest.skip("needs the project's git history")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as package:
         package.extractall(tmp_path, filter="data")
-    options = {"cwd": tmp_path, "env": os.environ | {"STREAM_METRICS_BACKEND": "numpy"}, "text": True}
+    released = {"PYTHONPATH": str(tmp_path), "STREAM_METRICS_BACKEND": "numpy"}
+    options = {"cwd": tmp_path, "env": os.environ | released, "text": True}
     with subprocess.Popen([sys.executable, "-c", RELEASED, file], stdin=-1, stdout=-1, **options) as old:
         assert old.stdout.readline() == "6\n"
         monitor = sm.Monitor(file, sm.ConfusionMatrix())
