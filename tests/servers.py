@@ -5,8 +5,8 @@ import os
 import re
 import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
@@ -24,9 +24,13 @@ def started(stack, *command, **options):
 def eventually(attempt):
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
-        with suppress(OSError):
+        try:
             if result := attempt():
                 return result
+        except HTTPError as unready:
+            unready.close()
+        except OSError:
+            pass
         time.sleep(0.2)
     pytest.fail("The server did not give the answer awaited")
 

@@ -56,10 +56,8 @@ more.append(stored.filled(sm.ScoreHistogram(), y > 99, y * p / 9e4, w))
 print(sm.backend, json.dumps([state.to_dict() for state in [*stored.every_kind().values(), *more]]))"""
 
     def run(backend):
-        env = os.environ | {"STREAM_METRICS_BACKEND": backend}
-        return subprocess.check_output([sys.executable, "-c", code], cwd=TESTS, env=env, text=True).split(
-            " ", 1
-        )
+        env = os.environ | {"STREAM_METRICS_BACKEND": backend, "PYTHONPATH": str(TESTS)}
+        return subprocess.check_output([sys.executable, "-c", code], env=env, text=True).split(" ", 1)
 
     (twin, twin_states), (_, default_states) = run("numpy"), run("")
     assert twin == "numpy" and twin_states == default_states
