@@ -39,9 +39,19 @@ groups:
         annotations:
           summary: "The counts of {{ $labels.model }} cannot be read; the service's log says why."
 
-      # Where labels come late, add their usual delay to the hour.
+      - alert: ModelAlarmBlind
+        expr: stream_metrics_alarm_blind == 1
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "The alarm {{ $labels.alarm }} of {{ $labels.model }} cannot judge its rows; the live page says why."
+
+      # A monitor is judged by its predictions, since its labels come late.
       - alert: ModelSilent
-        expr: time() - stream_metrics_newest_step_end_timestamp_seconds > 3600
+        expr: |
+          time() - (stream_metrics_newest_prediction_step_end_timestamp_seconds
+            or stream_metrics_newest_step_end_timestamp_seconds) > 3600
         for: 15m
         labels:
           severity: ticket

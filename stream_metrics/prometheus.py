@@ -75,8 +75,10 @@ class Collector(registry.Collector):
         for model, source in self._sources.items():
             try:
                 samples = [("up", {}, 1), *self._read(model, source() if callable(source) else source)]
-            except Exception:
-                logging.getLogger("stream_metrics").exception("Cannot export the model %r.", model)
+            except Exception as error:
+                is_fault = not isinstance(error, OSError)  # A store that is down needs no traceback.
+                message = "Cannot export the model %r: %s"
+                logging.getLogger("stream_metrics").error(message, model, error, exc_info=is_fault)
                 samples = [("up", {}, 0)]
             for name, labels, value in samples:
                 family = families.get(name) or families.setdefault(name, self._family(name))
@@ -121,8 +123,10 @@ class Collector(registry.Collector):
         if isinstance(source, Reading):
             for state, rows in source.health.items():
                 yield "coverage", {"state": state}, rows
+            joined = source.snapshot._pooled() if source.alarms else source.snapshot
             for name, alarm in source.alarms.items():
                 yield from series.of_alarm(alarm, name)
+                yield "alarm_blind", {"alarm": series.text(name)}, bool(alarm._objection(joined))
             if source.predictions is not None:
                 yield from series.of_served(self._current(source.predictions))
         for place, counts in enumerate(map(self._current, _states(source))):

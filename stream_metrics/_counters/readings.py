@@ -140,7 +140,9 @@ class EvaluationReadings(Readings):
     def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
         super().__init__(leaf)
         matrix, scores = leaf.matrix, leaf.scores
-        named = (pos_label, matrix._pos_label, getattr(scores, "_pos_label", None))
+        # The scores have a positive class even where a stray prediction leaves the matrix without one.
+        scored = scores._readings(scores).positive if scores.n else getattr(scores, "_pos_label", None)
+        named = (pos_label, matrix._pos_label, scored)
         first = matrix._readings(matrix, next((label for label in named if label is not None), None))
         self.positive, self.against_rest, self.cells = first.positive, first.against_rest, first.cells
         self._halves: list[Readings] = [first]
@@ -230,6 +232,8 @@ class PredictionReadings(Readings):
     def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
         super().__init__(leaf)
         self.positive = _positive(leaf, pos_label)
+        if self.positive is None and leaf._has_scores and 1 in leaf.labels:  # A stray prediction has come.
+            self.positive = 1
         self.volume = leaf.counts
 
     def plain_names(self) -> list[str]:

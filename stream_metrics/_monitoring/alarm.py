@@ -11,7 +11,14 @@ from .._errors import BadRow, Refusal, at_row, listed, quoted
 from .._formulas.metric import METRICS, Binomial, Counts, split_name
 from .._groups.sliced import Sliced
 from .._inputs.keys import read_keys
-from .._inputs.labels import Label, as_label, check_same_kind, positive_label, required_label
+from .._inputs.labels import (
+    Label,
+    as_label,
+    check_same_kind,
+    default_positive,
+    positive_label,
+    required_label,
+)
 from .._inputs.readers import ABSENT
 from .._inputs.weights import as_number
 from .._kernels.fixed_point import LIMIT, ONE
@@ -165,6 +172,20 @@ class Alarm(Saved, kind="Alarm"):
             raise TypeError(
                 f"The alarm is sliced by {listed(absent)}, but the counts are not; give a Sliced."
             )
+
+    def _objection(self, leaf: Accumulator) -> str | None:
+        """Why it cannot judge rows with the labels that this leaf has or declares, if so."""
+        if self._metric == "accuracy":
+            return None
+        matrix = matrix_of(leaf)
+        labels, named = matrix.labels, matrix._pos_label if self._pos_label is None else self._pos_label
+        # Predictions alone bar nothing: a stray one is passed over, and the rest are judged.
+        truths = [label for label in labels if any(matrix.counts(label)[::2])] if matrix.n else labels
+        if named is None and truths and default_positive(truths) is None:
+            return f"None of the labels ({listed(labels)}) is known to be positive; give it pos_label=."
+        if named is not None and len(labels) > 1 and named not in labels:
+            return f"Its positive label {quoted(named)} is not among {listed(labels)}; check it for a typo."
+        return None
 
     def _trials_in(self, block: Accumulator) -> Trials:
         """The hits and misses in each slice, once the labels are admitted."""

@@ -14,7 +14,7 @@ from .._state.accumulator import Accumulator
 from .._state.saved import State, from_dict
 from .alarm import Alarm, matrix_of
 from .evidence import Trials
-from .pile import lenient
+from .pile import kind_of, lenient, pile_of, stray_kinds
 from .shape import Shape
 
 
@@ -25,8 +25,10 @@ def check_alarms(alarms: Mapping[str, Alarm], template: Accumulator, mature_afte
         raise TypeError(f'alarms is {quoted(alarms)}; give them by name, as in {{"recall": Alarm(...)}}.')
     if alarms and mature_after is None:
         raise ValueError('Alarms need mature_after, the time within which most labels come, such as "3d".')
-    for alarm in alarms.values():
+    for name, alarm in alarms.items():
         alarm._check_can_watch(template)
+        if objection := alarm._objection(template._leaf.empty()):
+            raise ValueError(f"The alarm {quoted(name)} could never fire. {objection}")
 
 
 def check_maturity(mature_after: int | None, max_wait: int | None) -> None:
@@ -50,9 +52,13 @@ def new_alarms(given: Mapping[str, Alarm], stored: Mapping[str, State]) -> dict[
     return {name: alarm.to_dict() for name, alarm in given.items() if name not in stored}
 
 
-def fed(stored: Mapping[str, State], rows: Sequence[Sequence[Any]], shape: Shape) -> dict[str, Alarm]:
+def fed(
+    stored: Mapping[str, State], rows: Sequence[Sequence[Any]], shape: Shape, sizes: Mapping[str, int]
+) -> dict[str, Alarm]:
     """The alarms after these rows: a time, and the JSON of the keys, the prediction and the label."""
     alarms: dict[str, Alarm] = {name: from_dict(state) for name, state in stored.items()}
+    if rows and (strays := stray_kinds(sizes, shape.template._leaf)):
+        rows = [row for row in rows if kind_of(pile_of(0, row[3], row[2])) not in strays]
     in_order = sorted(rows, key=itemgetter(0))
     for name, alarm in alarms.items():
         _feed(name, alarm, in_order, shape)

@@ -130,7 +130,7 @@ class Join:
 
     def _too_late(self, joined: Sequence[Held]) -> int:
         """Move each window on to its newest row, and count the rows that then lie before it."""
-        fronts, latest, late = self._ledger.fronts, self._now + self._shape.max_future, 0
+        fronts, latest, late = self._ledger.fronts, self._shape.latest(self._now, self._ledger), 0
         windows = defaultdict(list)
         for row in joined:
             if row.at <= latest:

@@ -8,7 +8,6 @@ from .._inputs.times import SECOND
 EARLIEST = -(2**63) + 1
 TALLIES = ("labelled", "pending", "timed_out", "unmatched", "too_old", "too_late", "conflicting")
 
-_LEAP = 2 * 86_400 * SECOND
 _PROBATION = 3600 * SECOND
 _IN_FLIGHT = 60 * SECOND  # how much older than the clock a row stamped "now" may be when it is written
 
@@ -28,6 +27,10 @@ class Ledger:
     clock: int
     """The latest time believed. Nothing is dropped or packed away on the word of a later one."""
     leapt_to: int | None = None
+    highest: int = EARLIEST
+    """The latest time that any writer's clock has shown, believed or not."""
+    fell_from: list[int] | None = None
+    """The clock and the horizon before the clock went back past that horizon."""
     horizon: int = EARLIEST
     """Ids before this time have been dropped. While the clock is right it never goes back."""
     era: int = 1
@@ -37,12 +40,25 @@ class Ledger:
     fronts: dict[str, int] = field(default_factory=dict)
     """For each window, by the slice keys outside it, the time of its newest joined row."""
     series: dict[str, Packing] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)
+    """The joined rows by their kind of pile, by which alarms tell strays without reading the counts."""
 
-    def read_clock(self, now: int) -> None:
-        """Believe a clock that has leapt days ahead once it has stayed there, with no writer differing."""
-        if now <= self.clock + _LEAP or (self.leapt_to is not None and now > self.leapt_to + _PROBATION):
+    def read_clock(self, now: int, leap: int) -> None:
+        """Believe a clock more than `leap` ahead once it has stayed there, with no writer differing."""
+        self.highest = max(self.highest, now)
+        if self.fell_from is not None and now >= self.fell_from[0] - _IN_FLIGHT:
+            # It was behind, not ahead, so replays of the ids that were dropped must stay out.
+            self.clock, self.horizon = self.fell_from[0], max(self.horizon, self.fell_from[1])
+            self.fell_from = None
+        if self.horizon > now:  # The clock was ahead, or is behind; either way, counting must go on.
+            if self.fell_from is None and self.horizon <= self.clock:  # A migrated one may lie beyond it.
+                self.fell_from = [self.clock, self.horizon]
+            self.horizon = now - _IN_FLIGHT
+        if now <= self.clock + leap or (self.leapt_to is not None and now > self.leapt_to + _PROBATION):
             self.clock, self.leapt_to = now, None
         elif self.leapt_to is None or now < self.leapt_to:
             self.leapt_to = now
-        if self.horizon > now:  # Only a clock that was ahead can have put it there.
-            self.horizon = now - _IN_FLIGHT
+
+    def latest(self, now: int, max_future: int) -> int:
+        """The latest time that may move a window. Once a clock has shown a later one, rows must wait."""
+        return now + (max_future if self.highest <= now + _IN_FLIGHT else min(max_future, _IN_FLIGHT))

@@ -37,7 +37,8 @@ def migrate(db: Database) -> None:
         fronts = (
             "SELECT keys, max(at) AS front FROM {p}ids WHERE era AND at <= ? GROUP BY keys ORDER BY front"
         )
-        ledger.fronts = {shape.window_of(keys): at for keys, at in db.run(fronts, shape.latest(ledger.clock))}
+        newest = db.run(fronts, shape.latest(ledger.clock, ledger))
+        ledger.fronts = {shape.window_of(keys): at for keys, at in newest}
     for table in ("ids", "monitor", "coverage", "counts", "changes"):
         db.run(f"DROP TABLE {table}")
     db.put_document("template", shape.template.to_dict())

@@ -7,7 +7,7 @@ An era parts the piles further. A new one begins when counts turn out to have be
 ran ahead, so that those cannot hold the window in the future.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any
@@ -17,6 +17,7 @@ import numpy as np
 from .._inputs.batch import Batch, Row
 from .._inputs.columns import read_labels
 from .._state.accumulator import Accumulator
+from .._state.leaf import Leaf
 from .._state.saved import from_dict
 from .ledger import EARLIEST
 from .shape import Shape
@@ -25,6 +26,7 @@ Logged = Sequence[Any]  # a row's time, its keys, its prediction and, if it is j
 
 MIGRATED_ERA = -1
 _ROWS_AT_ONCE = 50_000
+_SAMPLES = {"0": 0, "-1": -1, "numbers": 1, "text": "text"}
 
 
 def pile_of(era: int, label: str, prediction: str) -> str:
@@ -38,6 +40,30 @@ def pile_of(era: int, label: str, prediction: str) -> str:
 
 def pile_of_prediction(era: int, text: str) -> str:
     return f"{era} text" if '"' in text else f"{era} empty" if text == "[]" else f"{era} numbers"
+
+
+def kind_of(pile: str) -> str:
+    """Its name without the era."""
+    return pile.rpartition(" ")[2]
+
+
+def resize(sizes: dict[str, int], added: Mapping[str, Sized], removed: Mapping[str, Sized]) -> None:
+    for sign, piles in ((1, added), (-1, removed)):
+        for pile, rows in piles.items():
+            sizes[kind_of(pile)] = sizes.get(kind_of(pile), 0) + sign * len(rows)
+
+
+def stray_kinds(sizes: Mapping[str, int], leaf: Leaf) -> set[str]:
+    """The kinds of pile that a reading would set aside, judged by a label that stands for each."""
+    labels = {kind: label for kind, label in _SAMPLES.items() if sizes.get(kind)}
+    ranked = _ranked({kind: (type(label), sizes[kind]) for kind, label in labels.items()})
+    strays = {kind for kind in ranked if type(labels[kind]) is not type(labels[ranked[0]])}
+    if signed := [kind for kind in ranked if kind in ("0", "-1")][1:]:
+        try:
+            leaf._check_labels({"y_true": {0: None, -1: None}}, {})
+        except ValueError:
+            strays.update(signed)
+    return strays
 
 
 def lenient(template: Accumulator) -> Any:
@@ -105,12 +131,16 @@ class Pile:
 
 
 def by_precedence(piles: Mapping[str, Pile]) -> list[Pile]:
-    """The commoner kind of label first, and within it the larger pile. Ties go to numbers, and to 0."""
-    kinds = {name: type(pile.counts._any_label()) for name, pile in piles.items()}
-    sizes = {name: pile.counts._rows for name, pile in piles.items()}
+    held = {name: (type(pile.counts._any_label()), pile.counts._rows) for name, pile in piles.items()}
+    return [piles[name] for name in _ranked(held)]
+
+
+def _ranked(piles: Mapping[str, tuple[type, int]]) -> list[str]:
+    """The commoner type of label first, and within it the larger pile. Ties go to numbers, and to 0."""
 
     def rank(name: str) -> tuple[int, bool, int, bool, str]:
-        of_its_kind = sum(sizes[other] for other in piles if kinds[other] is kinds[name])
-        return -of_its_kind, kinds[name] is str, -sizes[name], name.endswith("-1"), name
+        own, size = piles[name]
+        of_its_type = sum(rows for other, rows in piles.values() if other is own)
+        return -of_its_type, own is str, -size, name.endswith("-1"), name
 
-    return [piles[name] for name in sorted(piles, key=rank)]
+    return sorted(piles, key=rank)

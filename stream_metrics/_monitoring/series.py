@@ -32,7 +32,7 @@ class Series:
         self._columns = list(shape.template._leaf._inputs) if name == JOINED else shape.served
         self._token, self._serial, self._applied_to = "", 0, EARLIEST
         self._piles: dict[str, Pile] = {}
-        self._logged_refused = 0
+        self._logged_refused, self._latest = 0, EARLIEST
 
     def log(self, db: "Database", ledger: Ledger, kind: str, piles: dict[str, list[str]]) -> None:
         """Append rows, each the JSON of its time, keys, prediction and, if it is joined, label."""
@@ -61,7 +61,7 @@ class Series:
     def pack(self, db: "Database", ledger: Ledger, advanced_to: int | None = None) -> None:
         """Rewrite the log as counts. Call it on a Series of its own, since the write may yet fail."""
         self.fetch(db, ledger, ledger.clock)
-        self._apply(ledger.clock)
+        self._apply()
         db.run("DELETE FROM {p}counts WHERE series = ?", self._name)
         packing = ledger.series[self._name] = _new_packing()
         for name, pile in self._piles.items():
@@ -77,8 +77,8 @@ class Series:
     def fetch(self, db: "Database", ledger: Ledger, now: int) -> None:
         """Take what has been logged since the last time. Counting it can wait until the transaction ends."""
         token, self._token = self._token, ""  # If this fails halfway, the next starts over.
-        current = self._packing(ledger)["token"]
-        if token != current or ledger.serial < self._serial or self._applied_to > self._shape.latest(now):
+        current, self._latest = self._packing(ledger)["token"], self._shape.latest(now, ledger)
+        if token != current or ledger.serial < self._serial or self._applied_to > self._latest:
             self._serial, self._applied_to = 0, EARLIEST
             self._piles = defaultdict(lambda: Pile(self._template, self._shape, self._columns))
         new = "SELECT pile, kind, newest, refused, data FROM {p}counts WHERE serial > ? AND series = ?"
@@ -93,8 +93,9 @@ class Series:
 
     def total(self, now: int) -> tuple[Any, int]:
         """A new accumulator with what was fetched, and the number of rows set aside."""
-        self._apply(now)
-        current = {name: pile for name, pile in self._piles.items() if pile.newest <= self._shape.latest(now)}
+        self._apply()
+        is_ahead = self._shape.is_far_ahead
+        current = {name: pile for name, pile in self._piles.items() if not is_ahead(pile.newest, now)}
         total, refused = self._template.empty(), sum(pile.refused for pile in current.values())
         pooled = total._leaf.empty()
         for pile in by_precedence(current):
@@ -113,10 +114,10 @@ class Series:
         self._logged_refused = refused
         return total, refused
 
-    def _apply(self, now: int) -> None:
+    def _apply(self) -> None:
         token, self._token = self._token, ""
         for pile in self._piles.values():
-            self._applied_to = max(self._applied_to, pile.apply(self._shape.latest(now)))
+            self._applied_to = max(self._applied_to, pile.apply(self._latest))
         self._token = token
 
     def _packing(self, ledger: Ledger) -> Packing:

@@ -13,9 +13,10 @@ from .._inputs.times import as_duration
 from .._state.accumulator import Accumulator
 from .._state.mergeable import _difference
 from .._state.saved import State
-from .ledger import EARLIEST
+from .ledger import EARLIEST, Ledger
 
 _A_DAY = as_duration("1d", "max_future")
+_LEAP = 2 * _A_DAY
 
 
 class Shape:
@@ -32,6 +33,8 @@ class Shape:
         windows = (layer for layer in _layers(template) if isinstance(layer, TimeWindow))
         self._window: Any = next((window for window in windows if window._span is not None), None)
         self.slides = self._window is not None
+        # A clock that is believed at once must not be able to empty a window.
+        self.leap = min(_LEAP, _length(self._window) // 2) if self.slides else _LEAP
         self._outer_names = len(template._slice_names) - len((self._window or template)._slice_names)
         self.oldest_kept = lru_cache(1024)(lambda newest: int(self._window._oldest_kept(newest)))
 
@@ -39,9 +42,13 @@ class Shape:
         """By the names of the columns."""
         return dict(zip(self.columns, prediction if self.columns[1:] else [prediction], strict=True))
 
-    def latest(self, now: int) -> int:
+    def latest(self, now: int, ledger: Ledger) -> int:
         """A row with a later time came from a clock that ran ahead, and must not move a window there."""
-        return now + self.max_future if self.template._timed else -EARLIEST
+        return ledger.latest(now, self.max_future) if self.template._timed else -EARLIEST
+
+    def is_far_ahead(self, newest: int, now: int) -> bool:
+        """Whether counts that end at this time would hold a window in the future."""
+        return self.template._timed and newest > now + max(self.max_future, self.leap)
 
     def window_of(self, keys: str) -> str:
         """Slices around a window have one each, which moves with their own rows."""
@@ -65,6 +72,10 @@ def is_wider(given: Accumulator, stored: Accumulator, shown: str) -> bool:
             "template, or start a new monitor. Only span and max_slices may change, by growing."
         )
     return widened != stored.to_dict()
+
+
+def _length(window: Any) -> int:
+    return int(window._step_start(0, window._span) - window._step_start(0, 0))
 
 
 def _layers(accumulator: Any) -> Iterator[Any]:

@@ -18,6 +18,7 @@ from .join import Join
 from .ledger import Ledger
 from .migration import migrate
 from .opening import Opening, newest_id, read_ledger
+from .pile import resize
 from .series import JOINED, SERVED, Series
 from .shape import Shape
 from .sqlite import Sqlite
@@ -94,6 +95,7 @@ class Store:
             if join.first_time is not None:
                 db.run("UPDATE {p}ids SET at = ? WHERE at IS NULL", join.first_time)
             db.hold(join.changed, held)
+            resize(ledger.sizes, join.added, join.removed)
             self._feed_alarms(ledger, join.dropped_unfed)
             if ledger.horizon > horizon:
                 self._drop_old_ids(ledger)
@@ -119,7 +121,7 @@ class Store:
         if served:
             predictions, _ = self._series[SERVED].total(clock)
         with self._checked():
-            up_to_date = fed(stored, due, self.shape)
+            up_to_date = fed(stored, due, self.shape, ledger.sizes)
         return Reading(snapshot, predictions, dict(self.last_health), up_to_date, ledger.mature_after)
 
     def reset_alarm(self, name: str) -> None:
@@ -170,8 +172,8 @@ class Store:
         return bool(last != batch)
 
     def _read_clock(self, ledger: Ledger) -> int:
-        ledger.read_clock(clock := now())
-        if any(packing["newest"] > self.shape.latest(clock) for packing in ledger.series.values()):
+        ledger.read_clock(clock := now(), self.shape.leap)
+        if any(self.shape.is_far_ahead(packing["newest"], clock) for packing in ledger.series.values()):
             ledger.era += 1
             for packing in ledger.series.values():
                 packing["newest"] = min(packing["newest"], clock)
@@ -188,7 +190,7 @@ class Store:
     def _feed_alarms(self, ledger: Ledger, dropped: list[Any]) -> None:
         due, matured = self._due(ledger)
         if due or dropped:
-            alarms = fed(self.db.document("alarms"), due + dropped, self.shape)
+            alarms = fed(self.db.document("alarms"), due + dropped, self.shape, ledger.sizes)
             self.db.put_document("alarms", {name: alarm.to_dict() for name, alarm in alarms.items()})
             self.db.run(f"UPDATE {{p}}ids SET unfed = 0 WHERE {_DUE}", matured)
 

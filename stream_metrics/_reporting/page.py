@@ -1,7 +1,7 @@
 """The report as one self-contained page, as a monitor's live page, and as tables for a notebook."""
 
+import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from .._state.about import about
 from . import charts, contrasts, places, preface, sections, svg, unlabelled
 from .change import Change, last_moves, of_models
 from .grid import grid
-from .safe import amount, number, shown, span
+from .safe import amount, moment, number, shown, span
 from .series import newest_step_end
 from .summary import Summary, leading
 
@@ -20,7 +20,6 @@ MOST_LIVE_SLICES = 10_000
 MOST_MATRIX_CLASSES = 16
 _REFRESH_SECONDS = 15
 _SILENT_SECONDS = 3600
-_CLOCK = "%Y-%m-%d %H:%M:%S UTC"
 
 
 def page(summary: Summary | Change) -> str:
@@ -39,18 +38,18 @@ def page(summary: Summary | Change) -> str:
 
 
 def live_page(name: str, summary: Summary, mature_after: str = "", doubts: Sequence[str] = ()) -> str:
-    now, context = datetime.now(UTC), summary.context
+    context = summary.context
     cards = list(dict.fromkeys([*summary.headline, *leading(summary.whole)]))[: max(4, len(summary.headline))]
     parts = _parts(summary, MOST_ROWS, MOST_LIVE_SLICES) | _pictures(summary, cards)
     parts["losses"] += doubts
     # A window ends at its newest row, so a service that has stopped would go on looking well.
     end = newest_step_end(summary.state if context.served is None else context.served)
-    if end and now.timestamp() - end > _SILENT_SECONDS:
-        parts["losses"].insert(
-            0, f"Nothing has been counted since {datetime.fromtimestamp(end, UTC):{_CLOCK}} or before."
-        )
-    watched = [alarm._condition() for alarm in context.alarms.values()]
-    return _render("live.html", **_live(name), **parts, watched=watched, mature_after=mature_after)
+    if end and time.time() - end > _SILENT_SECONDS:
+        parts["losses"].insert(0, f"Nothing has been counted since {moment(end)} or before.")
+    watched = [a._condition() for a in context.alarms.values() if not a._objection(summary.whole.leaf)]
+    alarms = {"watched": watched, "has_alarms": bool(context.alarms), "mature_after": mature_after}
+    has_predictions = context.served is not None and context.served._rows > 0
+    return _render("live.html", **_live(name), **parts, **alarms, has_predictions=has_predictions)
 
 
 def down_page(name: str, error: str) -> str:
@@ -58,7 +57,7 @@ def down_page(name: str, error: str) -> str:
 
 
 def _live(name: str) -> dict[str, Any]:
-    return {"name": shown(name, 80), "read_at": f"{datetime.now(UTC):{_CLOCK}}", "refresh": _REFRESH_SECONDS}
+    return {"name": shown(name, 80), "read_at": moment(time.time()), "refresh": _REFRESH_SECONDS}
 
 
 def notebook(summary: Summary) -> str:
@@ -89,7 +88,7 @@ def _parts(summary: Summary, most: int, most_slices: int | None = None) -> dict[
         "fired": preface.fired(context.alarms),
         "origin": preface.origin(context),
         "missing": preface.missing(summary),
-        "losses": preface.losses(context),
+        "losses": preface.losses(summary),
         "tables": tables,
         "outputs": list(filter(None, unlabelled.tables(outputs, most))),
         "output_trends": list(map(svg.layout, charts.of_outputs(outputs))),

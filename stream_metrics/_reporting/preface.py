@@ -8,8 +8,9 @@ from .._monitoring.alarm import Alarm
 from .._state.about import about, in_sentence, short_title
 from .change import Change, Contrast
 from .context import Context
-from .safe import counted, number, printable, shown, span
-from .summary import Summary
+from .safe import counted, moment, number, printable, shown, span
+from .series import newest_step_end
+from .summary import Summary, answered
 
 _MOST_NAMED = 5
 # The tallies that mean something is amiss.
@@ -59,14 +60,40 @@ def missing(summary: Summary) -> list[str]:
         share = f"{unlabelled:,} of {counted(total, 'prediction')} ({_percent(unlabelled / total)})"
         rest = f"; {timed_out:,} of them timed out, and the rest still wait" if pending and timed_out else ""
         sentences.append(f"No label for {share}{rest}." if unlabelled else "Every prediction has its label.")
-    if summary.answered is not None:
-        sentences.append(f"{_percent(summary.answered)} of the rows got an answer; the rest count as wrong.")
-    return sentences
+    return sentences + _lag(summary) + answers(summary)
 
 
-def losses(context: Context) -> list[str]:
-    tallies = context.coverage or {}
-    return [sentence.format(tallies[name]) for name, sentence in _LOSSES.items() if tallies.get(name)]
+def answers(summary: Summary) -> list[str]:
+    owners = {f" from {shown(name)}": model for name, model in (summary.whole.models or {}).items()}
+    return [
+        f"{_percent(share)} of the rows got an answer{whose}; the rest count as wrong."
+        for whose, model in (owners or {"": summary.whole}).items()
+        if (share := answered(model)) is not None
+    ]
+
+
+def _lag(summary: Summary) -> list[str]:
+    """A window ends at its newest labelled row, however slowly the labels come."""
+    served = summary.context.served
+    measured = served is not None and newest_step_end(summary.state)
+    if not measured or served is None or measured >= (newest_step_end(served) or 0):
+        return []
+    return [f"The metrics describe predictions made before {moment(measured)}; later ones have no label yet."]
+
+
+def losses(summary: Summary) -> list[str]:
+    tallies = summary.context.coverage or {}
+    lost = [sentence.format(tallies[name]) for name, sentence in _LOSSES.items() if tallies.get(name)]
+    return _blind(summary) + lost
+
+
+def _blind(summary: Summary) -> list[str]:
+    """The alarms whose silence says nothing."""
+    return [
+        f"The alarm {quoted(shown(name))} cannot judge these rows. {printable(objection)}"
+        for name, alarm in summary.context.alarms.items()
+        if (objection := alarm._objection(summary.whole.leaf))
+    ]
 
 
 def fired(alarms: Mapping[str, Alarm]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import UTC, datetime
 
 from .._inputs.labels import Label
 
@@ -44,6 +45,10 @@ def number(value: float) -> str:
     if not 0 < gap < 0.001 or value > 1:
         return f"{value:.3f}"
     return f"{value:.2g}" if value < 0.5 else f"{value:.{-math.floor(math.log10(gap))}f}"
+
+
+def moment(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def amount(count: float) -> str:

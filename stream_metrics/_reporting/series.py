@@ -33,6 +33,8 @@ COUNTS = {
 HELP = COUNTS | {
     "up": "1 if the model's source could be read, 0 if that failed.",
     "alarm_fired": "1 if the alarm has fired.",
+    "alarm_blind": "1 if a monitor's alarm cannot judge its rows, for want of a positive class.",
+    "newest_prediction_step_end_timestamp_seconds": "When a monitor's newest step with predictions ends.",
     "newest_step_end_timestamp_seconds": "When the window's newest step with rows ends; 0 if it has none.",
     "coverage": "A Monitor's predictions and labels, by what became of them.",
     "positive_class": "1 for the positive class and 0 for the others; absent where there is none.",
@@ -145,6 +147,8 @@ def of_served(served: Accumulator) -> Iterator[Sample]:
     pooled = served._pooled()
     whole = pooled._readings(pooled)
     classes = _classes(whole)
+    if (end := newest_step_end(served)) is not None:
+        yield "newest_prediction_step_end_timestamp_seconds", {}, end
     for labels, leaf in slices_of(served):
         yield from volume(whole.of_part(leaf), labels, classes)
 

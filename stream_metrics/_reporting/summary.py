@@ -124,11 +124,7 @@ class Summary:
 
     @cached_property
     def answered(self) -> float | None:
-        """The share of the rows that got an answer, unless all did."""
-        if all(pred is not None for _, pred in self.cells):
-            return None
-        given = math.fsum(count for (_, pred), count in self.cells.items() if pred is not None)
-        return given / math.fsum(self.cells.values())
+        return answered(self.whole)
 
     @cached_property
     def baseline(self) -> Record | None:
@@ -179,7 +175,7 @@ class Summary:
             notes.append(
                 "With so many classes, the slow intervals are left out; in Python, interval() gives them."
             )
-        if self.answered is not None:
+        if any(answered(model) is not None for model in (self.whole.models or {"": self.whole}).values()):
             notes.append(
                 "A row without an answer is a miss for its true class. It is no false alarm for any other, "
                 "so an unanswered negative counts as a true negative in specificity."
@@ -193,6 +189,15 @@ def leading(reading: Readings) -> list[str]:
     with warnings_as([]):
         names, rest = reading.names(), reading.families().get("scores", []) + reading.headline()
     return list(dict.fromkeys([name for name in _LEADING if name in names] + rest))[:8]
+
+
+def answered(reading: Readings) -> float | None:
+    """The share of the rows that got an answer, unless all did."""
+    cells = reading.cells() if reading.cells and reading.leaf._unanswered is not None else {}
+    if all(pred is not None for _, pred in cells):
+        return None
+    given = math.fsum(count for (_, pred), count in cells.items() if pred is not None)
+    return given / math.fsum(cells.values())
 
 
 def pool(leaves: Sequence[Leaf]) -> Leaf:

@@ -70,7 +70,7 @@ def _report(summary: Summary | Change, width: int) -> RenderableType:
     context, contrast, outputs = summary.context, of_models(summary), unlabelled.Outputs(summary)
     head = [preface.verdict(contrast, of_models=True)] if contrast else []
     head += [*preface.fired(context.alarms), preface.overview(summary), *preface.origin(context)]
-    head += [*preface.missing(summary), *preface.losses(context)]
+    head += [*preface.missing(summary), *preface.losses(summary)]
     tables = _measured(summary, width) if summary.rows else []
     tables = [contrasts.of_models(summary, contrast), *tables] if contrast and tables else tables
     return _stacked(head, [*tables, *unlabelled.tables(outputs, MOST_ROWS)], summary.caveats())

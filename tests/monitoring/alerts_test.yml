@@ -5,6 +5,11 @@ tests:
     input_series:
       - { series: 'stream_metrics_alarm_fired{model="bad"}', values: 1+0x90 }
       - { series: 'stream_metrics_alarm_fired{model="good"}', values: 0+0x90 }
+      - { series: 'stream_metrics_alarm_blind{model="bad"}', values: 1+0x90 }
+      - { series: 'stream_metrics_alarm_blind{model="good"}', values: 0+0x90 }
+      # A monitor whose labels are late is not silent.
+      - { series: 'stream_metrics_newest_step_end_timestamp_seconds{model="late"}', values: 60+0x90 }
+      - { series: 'stream_metrics_newest_prediction_step_end_timestamp_seconds{model="late"}', values: 60+60x90 }
       - { series: 'stream_metrics_up{model="bad"}', values: 0+0x90 }
       - { series: 'stream_metrics_up{model="good"}', values: 1+0x90 }
       - { series: 'stream_metrics_true_positives{model="bad"}', values: 150+0x90 }
@@ -26,4 +31,4 @@ tests:
     promql_expr_test:
       - expr: count by (model) (ALERTS{alertstate="firing"})
         eval_time: 90m
-        exp_samples: [{ labels: '{model="bad"}', value: 6 }]
+        exp_samples: [{ labels: '{model="bad"}', value: 7 }]
