@@ -11,6 +11,8 @@ from .._state.accumulator import Accumulator
 from .._state.leaf import Leaf
 from .states import Key, Slices, check_comparable, pooled
 
+HANDFUL = 5  # rows, with which the usual intervals give verdicts that exact tests do not
+
 
 def difference(
     before: Accumulator, after: Accumulator, metric: str, *, level: float = 0.95, **options: Any
@@ -29,7 +31,8 @@ def difference(
     leaves = pooled(before, metric), pooled(after, metric)
     check_comparable(*leaves, options)
     first, second = (leaf.get(metric, **options) for leaf in leaves)
-    old, new = (_interval(leaf, metric, level, (None,), options) for leaf in leaves)
+    methods = ("exact", None) if min(leaf.n for leaf in leaves) <= HANDFUL else (None,)
+    old, new = (_interval(leaf, metric, level, methods, options) for leaf in leaves)
     if not isinstance(first, dict):
         return square_and_add(first, old or UNDEFINED, second, new or UNDEFINED)
     return {

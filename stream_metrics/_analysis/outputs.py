@@ -31,8 +31,8 @@ class Outputs(NamedTuple):
     def of(cls, state: Accumulator) -> "Outputs":
         pooled: Any = checked(state)._pooled()
         if isinstance(pooled, Predictions):
-            served = pooled if pooled._has_scores or not pooled.n else None
-            classes = pooled.counts() if pooled._has_labels or not pooled.n else None
+            served = pooled if pooled._has_scores or not pooled._weighed_rows else None
+            classes = pooled.counts() if pooled._has_labels or not pooled._weighed_rows else None
             return cls(served, classes, pooled._weighted, pooled.n)
         halves = (pooled.matrix, pooled.scores) if isinstance(pooled, Evaluation) else (pooled,)
         scores = next((half for half in halves if isinstance(half, ScoreHistogram)), None)

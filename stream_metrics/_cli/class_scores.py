@@ -1,9 +1,7 @@
 """A column of scores for each class, matched to the labels by its name."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,30 +11,13 @@ import stream_metrics as sm
 from .._counters.multiclass import SUM_SLACK
 from .._errors import listed, quoted
 from .._inputs.labels import Label
-from .._inputs.names import labels_of
+from .._inputs.names import labels_of, stems
 from .._kernels.coded import Coded
 from .._kernels.fixed_point import Floats
 from .._logs import spelling
 from .._logs.rows import Rows, miss_label
 from .models import Model, Taken, replaced
 from .states import relabelled
-
-
-def _shared_start(names: Sequence[str]) -> int:
-    return sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False)))
-
-
-def stems(names: Sequence[str]) -> list[list[str]]:
-    """The names past each prefix and suffix that they share: first the shortest that split no word."""
-    prefix, suffix = _shared_start(names), _shared_start([name[::-1] for name in names])
-    splits_word = re.compile(r"[^\W\d_]{2}|\d{2}").fullmatch
-    found = []
-    for start, end in np.ndindex(prefix + 1, suffix + 1):
-        cut = [name[start : len(name) - end] for name in names]
-        edges = (name[at - 1 : at + 1] for name in names for at in (start, len(name) - end) if at)
-        if all(cut):
-            found.append((any(map(splits_word, edges)), -start - end, cut))
-    return [cut for *_, cut in sorted(found)] or [list(names)]
 
 
 class ClassScores(Model):

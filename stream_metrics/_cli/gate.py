@@ -13,7 +13,7 @@ from .states import halves, miss_label_in
 from .terminal import explained
 
 _OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
-_RULE = re.compile(r"\s*([\w.]+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
+_RULE = re.compile(r"\s*([^<>=!]*[^<>=!\s])\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 
 
 class Rule(NamedTuple):
@@ -36,7 +36,7 @@ def rules_of(texts: Sequence[str] | None) -> list[Rule]:
 
 def failures(rules: Sequence[Rule], report: Any, lacking: Iterable[str]) -> list[str]:
     """A name that the report does not know is an error, and no failure."""
-    from .._reporting.lookup import number_in
+    from .._reporting.lookup import number_in, rows_lacking
 
     found = []
     for rule in rules:
@@ -46,6 +46,11 @@ def failures(rules: Sequence[Rule], report: Any, lacking: Iterable[str]) -> list
             raise ValueError(f"--require {''.join(rule)}: {explained(error)}") from None
         if not _OPERATORS[rule.operator](value, float(rule.limit)):
             found.append(f"{''.join(rule)}, since it is {_shown(value, float(rule.limit))}.")
+        elif unscored := rows_lacking(report, rule.name):
+            found.append(
+                f"{''.join(rule)}, since {counted(unscored, 'row')} had no score. To judge by the rest, "
+                "count with --unanswered skip."
+            )
     return [*found, *lacking] if rules else []
 
 

@@ -10,11 +10,12 @@ import stream_metrics as sm
 
 from .._errors import listed, quoted
 from .._inputs.labels import Label
+from .._inputs.names import stems
 from .._kernels.coded import Coded
 from .._kernels.fixed_point import Floats
 from .._logs.rows import ListRows, MarkRows, Rows, miss_label
 from .._logs.settings import Settings
-from .class_scores import ClassScores, stems
+from .class_scores import ClassScores
 from .models import Model, Taken, replaced
 from .states import labels_in
 
@@ -92,8 +93,8 @@ class LabelColumns(Model):
         labels, predicted = stems(self.settings.true)[0], stems(self.settings.pred)[0]
         if len(set(labels)) < len(labels) or len(set(predicted)) < len(predicted):
             raise ValueError("A column is given twice; give each label one --true and one --pred.")
-        if labels != predicted and set(labels) == set(predicted):
-            raise ValueError("--true and --pred name the same labels in different orders; give them alike.")
+        if any(own != label and own in labels for label, own in zip(labels, predicted, strict=True)):
+            raise ValueError("--true and --pred name their labels in different orders; give them alike.")
         yield sm.MultilabelConfusion(self._named(labels, True), missing="skip")
 
 

@@ -98,12 +98,14 @@ def report(
         raise ValueError(f"There are no rows in {', '.join(logs[:3])}{' and the rest' * (len(logs) > 3)}.")
     sources = ["standard input" if log == "-" else log for log in (*logs, *settings.truth_from)]
     context = Context(sources, _columns(settings), counted.coverage, reference=earlier, assume=assume)
-    summary = _summary(counted.state, None, costs, context)
+    summary = _summary(counted.state, pos_label if multilabel else None, costs, context)
     lacking = gate.lacking_in_logs(summary.rows, counted.without_answer, unanswered)
     failures = gate.failures(rules, summary, lacking)
     _write(summary, format)
     if save is not None:
         sm.save(counted.state, save)
+        if not unanswered and counted.without_answer > summary.skipped:
+            note(f"{save} keeps no count of the labels without a prediction; --require must be given here.")
     _stop_at(failures)
 
 
@@ -168,6 +170,7 @@ def compare(
 
     rules = gate.rules_of(require)
     states = saved.spelt_alike(saved.counts_in([before]), saved.counts_in([after]))
+    saved.check_same_rows_count(*states)
     label = positive(pos_label, saved.has_text_labels(states[0]))
     change = Change(*states, metric, label, Context(sources=[shown(before), shown(after)]))
     sides = zip(("BEFORE", "AFTER"), states, strict=True)

@@ -13,6 +13,7 @@ from .._logs.columns import NoColumn
 from .._logs.files import logs_in, read_log
 from .._logs.query import Groups, database
 from .._logs.settings import Settings
+from .._logs.spelling import folded
 from .._reporting.safe import counted
 from .counter import FoundText, LogCounter
 from .saving import check_is_no_log
@@ -39,6 +40,8 @@ def files_of(logs: Sequence[str], settings: Settings, save: str | None) -> tuple
     check_distinct(label_paths)
     if "-" in paths and "-" in label_paths:
         raise ValueError("Standard input can hold the predictions or the labels, but not both.")
+    if set(map(folded, settings.true)) & set(map(folded, (*settings.pred, *settings.score))):
+        check_distinct(paths + label_paths)  # Or the truth would pass for the predictions.
     if save is not None:
         check_target("--save", save, paths + label_paths)
         check_is_no_log(save, paths + label_paths)

@@ -1,6 +1,7 @@
 """Saved states, merged one at a time."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from .._monitoring.store import Reading
 from .._state.mergeable import Mergeable
 from .checkpoint import Checkpoint
 from .terminal import explained, note
+
+_LOG_NAME = re.compile(r"\.(csv|tsv|jsonl|ndjson|parquet|xlsx)(\.gz)?$", re.IGNORECASE)
 
 
 def check_distinct(paths: Sequence[str]) -> None:
@@ -72,6 +75,16 @@ def spelt_alike(first: Any, second: Any) -> tuple[Any, Any]:
     return with_text_labels(first), with_text_labels(second)
 
 
+def check_same_rows_count(first: Any, second: Any) -> None:
+    """Misses in one state that are skipped in the other would pass for a change in the model."""
+    lenient = [state for state in (first, second) if miss_label_in(state) != spelling.NO_ANSWER]
+    if len(lenient) == 1 and halves(lenient[0])[0].skipped:
+        raise ValueError(
+            "One state counts rows without an answer as wrong, and the other has skipped rows; count both "
+            "with the same --unanswered."
+        )
+
+
 def merge_files(paths: Sequence[str]) -> Any:
     check_distinct(paths)
     total = _sum_of(paths)
@@ -126,7 +139,12 @@ def _load(path: str) -> Any:
     if os.path.isfile(path):  # A pipe can be read only once.
         with open(path, "rb") as file:
             is_checkpoint = b'"checkpoint"' in file.read(20)
-    state = Checkpoint(path).read()["state"] if is_checkpoint else sm.load(path, missing="skip")
+    try:
+        state = Checkpoint(path).read()["state"] if is_checkpoint else sm.load(path, missing="skip")
+    except ValueError as error:
+        if not _LOG_NAME.search(path):
+            raise
+        raise ValueError(f"{error} If it is a log, count it first, with report --save.") from None
     if not isinstance(state, Mergeable):
         raise ValueError(
             f"{path} holds a saved {type(state).__name__}, which has no counts to show or merge."

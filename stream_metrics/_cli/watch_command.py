@@ -96,6 +96,8 @@ def watch(
     marks = watcher.resume(saved) if saved else []
     if port is not None:
         serve(watcher, host, port, model or os.path.basename(watcher.name))
+    if os.path.isdir(log):
+        raise ValueError(f"{log} is a folder; watch follows one file, and report reads folders.")
     is_pipe = log == "-" or (os.path.exists(log) and not os.path.isfile(log))
     source = Pipe(log, watcher.name, marks) if is_pipe else GrowingFile(log, marks, rotated_in or [], note)
     with closing(source):

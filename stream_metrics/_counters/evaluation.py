@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any, Generic, Self
 
-from .._errors import quoted
+from .._errors import Doubt, quoted, warn
 from .._formulas.intervals import Interval
 from .._formulas.metric import split_name
 from .._inputs.labels import Label
+from .._inputs.readers import ABSENT
 from .._kernels.backend import Guard
 from .._state.accumulator import Accumulator, Place
 from .._state.commit import Steps
@@ -152,6 +153,10 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
 
     def _half_with(self, name: str) -> Any:
         half = self.scores if split_name(name)[0] in self.scores._leaf._metric_names else self.matrix
+        is_default = getattr(half._leaf, "_pos_label", ABSENT) is None
+        if half is self.scores and is_default and self._pos_label not in (None, self._positive):
+            cause = f"The matrix's positive label is {quoted(self._pos_label)}, but the scores are read for 1"
+            warn(Doubt(cause, "give the ScoreHistogram its pos_label too", "pos_label"))
         return half if half is half._leaf else half._pooled()
 
     def _entries(self, y_true: Any, y_pred: Any, score: Any) -> list[Entry]:

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from .._errors import BadRow, listed, quoted
 from .._inputs.batch import Row
-from .._inputs.containers import column_names, to_array
+from .._inputs.crosstabs import Crosstab
 from .._inputs.labels import Label, check_declared, required_label
-from .._inputs.names import labels_of
 from .._inputs.readers import LABEL
 from .._inputs.tables import grouped_by_polars, table_of
 from .._inputs.weights import as_number, as_weight, check_room
@@ -75,20 +74,12 @@ class ConfusionMatrix(Shortcuts, MatrixMetrics, kind="ConfusionMatrix"):  # type
     def from_matrix(cls, matrix: Any, labels: Iterable[Any] | None = None, *, pos_label: Any = None) -> Self:
         """A matrix with these counts, the truth in rows. A data frame, such as a crosstab, is read by name.
 
-        `labels` are declared; by default they are the names of the rows, or 0, 1 and so on.
+        `labels` are declared; by default they are the names of the rows, or 0, 1 and so on. A crosstab's
+        margins, named "All" or "Total", are left out.
         """
-        square = to_array(matrix, "matrix")
-        row_names = getattr(matrix, "axes", [()])[0]  # Only pandas names its rows.
-        if labels is None:
-            labels = row_names if len(row_names) else range(len(square))
-        made = cls(labels, pos_label=pos_label)
-        names = made.labels
-        if square.shape != (len(names), len(names)):
-            raise ValueError(
-                f"matrix has shape {square.shape}; give a row and a column for each of the labels."
-            )
-        true, pred = (labels_of(axis, names, "matrix") for axis in (row_names, column_names(matrix)))
-        return made._filled((true[t], pred[p], square[t, p]) for t, p in np.argwhere(square != 0))
+        table = Crosstab(matrix)
+        made = cls(table.labels() if labels is None else labels, pos_label=pos_label)
+        return made._filled(table.cells(made.labels))
 
     def _filled(self, cells: Iterable[tuple[Label, Label, Any]]) -> Self:
         for true, pred, count in cells:

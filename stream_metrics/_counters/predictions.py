@@ -10,7 +10,7 @@ import numpy as np
 from .._errors import listed, quoted
 from .._formulas.intervals import Interval
 from .._inputs.batch import Batch
-from .._inputs.labels import Label, check_same_kind, positive_label, required_label
+from .._inputs.labels import Label, check_same_kind, positive_label, required_label, unwrapped
 from .._inputs.readers import ABSENT, LABEL, SCORE
 from .._inputs.scores import as_score
 from .._inputs.weights import as_size
@@ -28,6 +28,7 @@ _TABLES = {"both": ("y_pred",), "labels": ("y_pred",), "scores": ()}
 
 
 def _score_or_none(value: Any, name: str) -> float | None:
+    value = unwrapped(value)
     is_missing = value is None or (isinstance(value, float | np.floating) and math.isnan(value))
     return None if is_missing else as_score(value)
 

@@ -171,7 +171,12 @@ class EvaluationReadings(Readings):
         return self._halves[0].headline() + [half.headline()[0] for half in self._halves[1:]]
 
     def notes(self) -> list[str]:
-        return [note for half in self._halves for note in half.notes()]
+        rows, scored = self._halves[0].leaf.n, self._halves[-1].leaf.n
+        fewer = [f"The metrics of scores rest on {scored:,} of the {rows:,} rows."] * (scored < rows)
+        return fewer + [note for half in self._halves for note in half.notes()]
+
+    def rows_in(self, name: str) -> int:
+        return self._half(name).rows_in(name)
 
     def options(self, name: str) -> dict[str, Any]:
         return self._half(name).options(name)

@@ -86,6 +86,8 @@ class MonthSteps(WallSteps):
         self.length, self.zone, self.grain = length, zone, DAY if zone is None else QUARTER
 
     def count_in(self, span: Duration) -> int | None:
+        if not _months_in(span):
+            raise ValueError(f'span ({span}) is no multiple of a step in months; write it as in "12mo".')
         count, rest = divmod(_months_in(span), self.length)
         return None if rest or not count else count
 

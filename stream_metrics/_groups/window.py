@@ -114,6 +114,11 @@ class TimeWindow(Keyed[A], kind="TimeWindow"):
         """When this time's step starts, or the step so many later."""
         return to_micros(self._steps.start(self._steps.number(micros) + later))
 
+    @property
+    def _length(self) -> int | None:
+        """The span in microseconds, which in a calendar is so only roughly."""
+        return None if self._span is None else self._step_start(0, self._span) - self._step_start(0)
+
     def _oldest_kept(self, newest: int) -> int | None:
         """The first time inside the window, if its newest row is at this time."""
         return None if self._span is None else self._step_start(newest, 1 - self._span)

@@ -1,8 +1,9 @@
 """The one rule for a data frame whose columns stand for classes: by name or by position, never a guess."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from itertools import product, takewhile
 from typing import Any
 
 from .._errors import listed
@@ -52,6 +53,47 @@ def labels_within(names: Iterable[Any], labels: Collection[Label]) -> list[Label
         if len(matches := [match for match in found if len(set(match)) == len(labels)]) == 1:
             return list(matches[0])
     return None
+
+
+def classes_of(names: Sequence[Any], some: Collection[Label], what: str) -> list[Label | None]:
+    """The class of each column, where just `some` classes are known. None where a name can be no class."""
+    texts = list(map(_spelling, names))
+    are_text, is_default = any(isinstance(c, str) for c in some), all(map(_DEFAULT_NAME.fullmatch, texts))
+    readings: list[list[Label | None]] = []
+    for cut in [texts] if is_default or len(texts) < 2 else [texts, stems(texts)[0]]:
+        readings.append([*cut] if are_text else list(map(_whole_number, cut)))
+        by_folded = {str(label).casefold(): label for label in some}
+        readings.append([by_folded.get(str(own).casefold(), own) for own in readings[-1]])
+    if found := next((reading for reading in readings if any(c in some for c in reading)), None):
+        return found
+    # A model gives no column to a class that it has not met, but its columns still name classes.
+    is_numbered = all(isinstance(name, int) for name in names)
+    if some and (is_default or (is_numbered if are_text else None in readings[0])):
+        raise ValueError(f"{what} has the names {listed(names)}; name them as the classes ({listed(some)}).")
+    return readings[0]
+
+
+def stems(names: Sequence[str]) -> list[list[str]]:
+    """The names past each prefix and suffix that they share: first the shortest that split no word."""
+    prefix, suffix = _shared_start(names), _shared_start([name[::-1] for name in names])
+    splits_word = re.compile(r"[^\W\d_]{2}|\d{2}").fullmatch
+    found = []
+    for start, end in product(range(prefix + 1), range(suffix + 1)):
+        cut = [name[start : len(name) - end] for name in names]
+        edges = (name[at - 1 : at + 1] for name in names for at in (start, len(name) - end) if at)
+        if all(cut):
+            found.append((any(map(splits_word, edges)), -start - end, cut))
+    return [cut for *_, cut in sorted(found)] or [list(names)]
+
+
+def _shared_start(names: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False)))
+
+
+def _whole_number(text: str) -> int | None:
+    if digits := re.fullmatch(r"(-?[0-9]{1,18})(\.0)?", text):
+        return int(digits[1])
+    return {"false": 0, "true": 1}.get(text.lower())
 
 
 def _spellings_of(label: Label) -> list[str]:

@@ -71,7 +71,10 @@ def parquet_blocks(path: str, settings: Settings, advance: Callable[[int], None]
             raise ValueError(f"the column {quoted(names[place])} holds {sort}, and no plain value.{hint}")
         elif kind(role) in NUMBERS and re.search("INT|FLOAT|DOUBLE|DECIMAL", sort):
             numeric.append(role)
-            cells[role] = sql
+            # A float32 of 0.7 is a little less than 0.7, yet must reach that threshold, as its text does.
+            cells[role] = (
+                f"{sql}::VARCHAR::DOUBLE" if sort == "FLOAT" and settings.threshold is not None else sql
+            )
         else:
             cells[role] = f"{sql}::VARCHAR"
     source = Source(f"{file} AS log", "0", cells, settings, numeric=numeric)

@@ -34,7 +34,8 @@ class Shape:
         self._window: Any = next((window for window in windows if window._span is not None), None)
         self.slides = self._window is not None
         # A clock that is believed at once must not be able to empty a window.
-        self.leap = min(_LEAP, _length(self._window) // 2) if self.slides else _LEAP
+        length = None if self._window is None else self._window._length
+        self.leap = _LEAP if length is None else min(_LEAP, length // 2)
         self._outer_names = len(template._slice_names) - len((self._window or template)._slice_names)
         self.oldest_kept = lru_cache(1024)(lambda newest: int(self._window._oldest_kept(newest)))
 
@@ -72,10 +73,6 @@ def is_wider(given: Accumulator, stored: Accumulator, shown: str) -> bool:
             "template, or start a new monitor. Only span and max_slices may change, by growing."
         )
     return widened != stored.to_dict()
-
-
-def _length(window: Any) -> int:
-    return int(window._step_start(0, window._span) - window._step_start(0, 0))
 
 
 def _layers(accumulator: Any) -> Iterator[Any]:

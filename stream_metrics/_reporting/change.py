@@ -82,7 +82,10 @@ class Change:
         main = _main(self.metric, (name for name in leading(self.after.whole) if name in shared))
         sides = self.before.whole, self.after.whole
         self.contrast = Contrast(("before", "after"), sides, _main(self.metric, shared), main, self._measure)
-        self.contrast[self.metric]  # What cannot be compared is refused before anything is written.
+        try:
+            self.contrast[self.metric]  # What cannot be compared is refused before anything is written.
+        except TypeError:
+            raise ValueError(f"{self.metric} needs an argument of its own; name another metric.") from None
         self.slices = self._explained()  # Each slice's part in the change, the most harmful first.
 
     def _measure(self, name: str) -> Difference:

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Mapping
 
+from .._analysis.difference import HANDFUL
 from .._errors import quoted
+from .._inputs.times import SECOND
 from .._monitoring.alarm import Alarm
 from .._state.about import about, in_sentence, short_title
 from .change import Change, Contrast
 from .context import Context
 from .safe import counted, moment, number, printable, shown, span
-from .series import newest_step_end
+from .series import newest_step_end, window_of
 from .summary import Summary, answered
 
 _MOST_NAMED = 5
@@ -37,7 +39,8 @@ def overview_of_change(change: Change) -> str:
     sources = change.context.sources if len(change.context.sources) == 2 else ("", "")
     sides = zip(("Before", "After"), sources, (change.before, change.after), strict=True)
     return " ".join(
-        f"{side}: {printable(source)}{', ' * bool(source)}{counted(summary.rows, 'row')}."
+        f"{side}: {printable(source)}{', ' * bool(source)}{counted(summary.rows, 'row')}"
+        + (f", {summary.skipped:,} skipped." if summary.skipped else ".")
         for side, source, summary in sides
     )
 
@@ -60,10 +63,10 @@ def missing(summary: Summary) -> list[str]:
         share = f"{unlabelled:,} of {counted(total, 'prediction')} ({_percent(unlabelled / total)})"
         rest = f"; {timed_out:,} of them timed out, and the rest still wait" if pending and timed_out else ""
         sentences.append(f"No label for {share}{rest}." if unlabelled else "Every prediction has its label.")
-    return sentences + _lag(summary) + answers(summary)
+    return sentences + _answers(summary)
 
 
-def answers(summary: Summary) -> list[str]:
+def _answers(summary: Summary) -> list[str]:
     owners = {f" from {shown(name)}": model for name, model in (summary.whole.models or {}).items()}
     return [
         f"{_percent(share)} of the rows got an answer{whose}; the rest count as wrong."
@@ -74,17 +77,19 @@ def answers(summary: Summary) -> list[str]:
 
 def _lag(summary: Summary) -> list[str]:
     """A window ends at its newest labelled row, however slowly the labels come."""
-    served = summary.context.served
-    measured = served is not None and newest_step_end(summary.state)
-    if not measured or served is None or measured >= (newest_step_end(served) or 0):
+    served, window = summary.context.served, window_of(summary.state)
+    if served is None or window is None or window._length is None:
         return []
-    return [f"The metrics describe predictions made before {moment(measured)}; later ones have no label yet."]
+    measured, newest = newest_step_end(summary.state), newest_step_end(served)
+    if not (measured and newest) or (newest - measured) * SECOND <= window._length / 2:
+        return []
+    return [f"Labels lag far behind: the metrics are of predictions made before {moment(measured)}."]
 
 
 def losses(summary: Summary) -> list[str]:
     tallies = summary.context.coverage or {}
     lost = [sentence.format(tallies[name]) for name, sentence in _LOSSES.items() if tallies.get(name)]
-    return _blind(summary) + lost
+    return _blind(summary) + _lag(summary) + lost
 
 
 def _blind(summary: Summary) -> list[str]:
@@ -117,7 +122,7 @@ def verdict(contrast: Contrast, *, of_models: bool) -> str:
     order = f"{second} minus {first}"
     if math.isnan(low):
         return f"The difference in {metric} is {number(value)} ({order}), with no interval to judge it by."
-    if low <= 0 <= high:
+    if low <= 0 <= high or min(side.leaf.n for side in contrast.sides) <= HANDFUL:
         question = f"whether {first} or {second} is better" if of_models else "whether anything changed"
         found = f"{number(value)} ({order}; 95% interval {span((low, high))})"
         return f"These rows cannot tell yet {question}: the difference in {metric} is {found}."

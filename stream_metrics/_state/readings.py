@@ -91,6 +91,10 @@ class Readings:
         """What the leaf's `get` and `interval` need beside this name."""
         return {}
 
+    def rows_in(self, name: str) -> int:
+        """The rows that this metric rests on."""
+        return int(self.leaf.n)
+
     def value(self, name: str) -> float:
         return float(self.leaf.get(name, **self.options(name)))
 

@@ -11,14 +11,14 @@ from river.metrics.base import MultiClassMetric
 from .._errors import quoted
 from .._formulas.averages import AVERAGES
 from .._inputs.batch import check_lengths
-from .._inputs.columns import each_row
+from .._inputs.columns import each_row, read_labels, read_numbers
 from .._inputs.labels import as_label
 from .._inputs.readers import LABEL, Reader
 from .._state.about import about
 from .._state.accumulator import Accumulator
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 from ._labels import Labels
-from ._scores import Scores, probability_of
+from ._scores import Scores, columns_by_class, probability_of
 
 
 def as_metric(accumulator: Accumulator, name: str, **options: Any) -> "Fed":
@@ -136,10 +136,19 @@ class _LabelsAndScores(Adapter):
             self.accumulator.revert(y_true, label, w, score=score, **place)
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **place: Any) -> None:
-        rows = y_pred.to_dict("records") if hasattr(y_pred, "iloc") and y_pred.ndim == 2 else list(y_pred)
+        y_true = y_true if hasattr(y_true, "__len__") else list(y_true)
+        rows = self._rows_of(y_pred, y_true) if hasattr(y_pred, "columns") else list(y_pred)
         outputs = each_row(rows, lambda row: (None, None) if is_absent(row) else self._outputs(row))
         columns = {"y_true": y_true, "y_pred": [o[0] for o in outputs], "score": [o[1] for o in outputs]}
         self.accumulator._add_batch(self.accumulator._batch(columns, w, **place)[~absent_rows(rows)])
+
+    def _rows_of(self, frame: Any, y_true: Any) -> list[dict[Any, float]]:
+        leaf = self.accumulator._leaf
+        known = leaf._inputs["score"].parts or [leaf._positive, *read_labels(y_true, "y_true").distinct()[1]]
+        columns = {
+            c: read_numbers(own, "y_pred").tolist() for c, own in columns_by_class(frame, known).items()
+        }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _outputs(self, chances: Any) -> tuple[Any, Any]:
         if not isinstance(chances, dict):

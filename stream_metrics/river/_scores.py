@@ -1,6 +1,6 @@
 """Metrics of predicted probabilities and anomaly scores, on a ScoreHistogram."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._inputs.batch import check_lengths
 from .._inputs.columns import each_row, read_labels, read_numbers
 from .._inputs.containers import to_array, to_column
 from .._inputs.labels import Label, as_label, required_label
+from .._inputs.names import classes_of
 from .._inputs.readers import ABSENT
 from .._kernels.bins_twin import CELLS, LOSS, SQUARES
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
@@ -38,6 +39,13 @@ def column_of(label: Label, frame: Any) -> Any:
     names = getattr(frame, "column_names", frame.columns)
     found = next((name for name in names if as_label(name) in spellings), None)
     return None if found is None else read_numbers(frame[found], "y_pred")
+
+
+def columns_by_class(frame: Any, some: Iterable[Label | None]) -> dict[Label, Any]:
+    """All the columns that stand for classes, of which `some` are known."""
+    names = list(getattr(frame, "column_names", frame.columns))
+    classes = classes_of(names, {label for label in some if label is not None}, "y_pred")
+    return {label: frame[name] for label, name in zip(classes, names, strict=True) if label is not None}
 
 
 class Scores(Adapter):
@@ -173,8 +181,8 @@ class CrossEntropy(Adapter, theirs.CrossEntropy):
         labels = read_labels(y_true, "y_true")
         if hasattr(y_pred, "columns"):
             check_lengths({"y_true": labels, "y_pred": y_pred})
-            columns = {label: column_of(label, y_pred) for label in labels.distinct()[1] if label is not None}
-            known = {label: column for label, column in columns.items() if column is not None}
+            columns = columns_by_class(y_pred, truths := labels.distinct()[1])
+            known = {label: read_numbers(columns[label], "y_pred") for label in truths if label in columns}
             y_pred = [{c: known[c][row] if c in known else 0.0} for row, c in enumerate(labels.tolist())]
         rows = to_column(y_pred, "y_pred")
         check_lengths({"y_true": labels, "y_pred": rows})

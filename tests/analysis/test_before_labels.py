@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
@@ -219,3 +220,12 @@ def test_what_cannot_be_estimated():
     weighted = sm.estimate(REFERENCE, served(score, score >= 0.5, [0.5] * 200), "f1", assume="label_shift")
     assert weighted.value == approx(sm.estimate(REFERENCE, rows, "f1", assume="label_shift").value)
     assert math.isnan(weighted.low)
+
+
+def test_a_step_without_weight_or_a_missing_score_breaks_nothing():
+    window = sm.TimeWindow(sm.Predictions(missing="skip"), span=None, step="1d")
+    window.update(y_pred=1, score=0.5, at=0)
+    window.update(y_pred=1, score=pd.NA, at=0)
+    window.update(y_pred=1, score=0.5, w=0, at=1e6)
+    assert "2 rows without labels, 1 skipped" in window.report()
+    assert math.isnan(sm.drift(*window.buckets().values()).psi)

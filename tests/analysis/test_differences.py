@@ -191,3 +191,10 @@ def test_bad_requests():
     ]:
         with pytest.raises((ValueError, TypeError), match=words):
             call()
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 5])
+def test_a_handful_of_rows_gives_a_verdict_only_where_fishers_test_does(rows):
+    before, after = (sm.ConfusionMatrix.from_counts(tp=tp, fn=rows - tp, fp=0, tn=0) for tp in (rows, 0))
+    is_clear = stats.fisher_exact([[rows, 0], [0, rows]]).pvalue < 0.05
+    assert (sm.difference(before, after, "recall").high < 0) == is_clear

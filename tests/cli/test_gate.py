@@ -98,3 +98,50 @@ def test_a_remedy_names_an_option_and_leaves_the_users_words_alone(run, refusal)
     assert "pos_label.csv" in run(f"report pos_label.csv {YP}").err
     message = refusal("y,p\nmax_slices,pos_label\n", YP + " --pos-label other")
     assert "'max_slices', 'pos_label'" in message and "--pos-label" in message
+
+
+CLASSES = "y,a,b,c\na,1,0,0\nb,0,.2,.8\nc,0,.8,.2\n"
+UNSCORED = "y,p,s\n1,1,.9\n0,0,.1\n1,,\n"
+
+
+@pytest.mark.parametrize(
+    "log, options, rule, code, said",
+    [
+        (CLASSES, "--pos-label b", "roc_auc>0.6", 3, "it is 0.5"),
+        (CLASSES, "--pos-label b", "macro_roc_auc>0.6", 0, ""),
+        (CLASSES, "--pos-label a", "roc_auc>0.9", 0, ""),
+        ("y,p\na;b,a\na,a\n", "--multilabel --label-separator ; --pos-label b", "recall>0.4", 3, "is 0."),
+        (UNSCORED, "--score s --unanswered wrong", "roc_auc>0.9", 3, "1 row had no score"),
+        (UNSCORED, "--score s --unanswered wrong", "recall>0.4", 0, ""),
+        ("y,p,gpt-4o\n1,0,1\n", "--pred gpt-4o", "gpt-4o.recall>0.9", 0, ""),
+    ],
+)
+def test_a_rule_judges_the_class_and_the_rows_that_are_meant(log, options, rule, code, said, attempt):
+    columns = "--true y --score a --score b --score c" if log == CLASSES else YP
+    done = attempt(log, f"{columns} {options}", "--require", rule)
+    assert done.code == code and said in done.err
+
+
+def test_compare_refuses_what_would_mislead_or_cannot_be_read(run):
+    Path("log.csv").write_text("y,p\n1,1\n1,\n")
+    run(f"report log.csv {YP} --save skipped.json")
+    run(f"report log.csv {YP} --save wrong.json --unanswered wrong")
+    for words, said in [
+        ("wrong.json skipped.json", "same --unanswered"),
+        ("wrong.json wrong.json --metric fbeta", "needs an argument"),
+        ("log.csv log.csv", "report --save"),
+    ]:
+        done = run(f"compare {words}")
+        assert done.code == 2 and said in done.err
+    assert "1 row, 1 skipped" in run("compare skipped.json skipped.json").out
+
+
+def test_two_models_show_who_did_not_answer(run):
+    Path("log.csv").write_text("y,p,q\n1,1,1\n0,0,\n")
+    said = " ".join(run(f"report log.csv {YP} --pred q --unanswered wrong").out.split())
+    assert "50.0% of the rows got an answer from q" in said and "true negative in specificity" in said
+
+
+def test_a_handful_of_rows_names_no_better_model(run):
+    Path("log.csv").write_text("y,p,q\n" + "1,0,1\n0,1,0\n" * 2 + "1,0,1\n")
+    assert "cannot tell yet" in " ".join(run(f"report log.csv {YP} --pred q").out.split())

@@ -161,3 +161,18 @@ def test_a_join_that_outgrows_its_memory_spills(run, monkeypatch):
     pd.DataFrame({"id": ids[:0:-1], "y": 1}).to_parquet("labels.parquet")
     done = run("report served.parquet --truth-from labels.parquet --id id --true y --pred p --format json")
     assert json.loads(done.out)["coverage"] == {"labelled": 599_999, "pending": 1, "unmatched": 0}
+
+
+def test_the_truth_cannot_pass_for_the_predictions(run, tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "a.csv").write_text("id,label\n1,1\n")
+    (tmp_path / "logs" / "b.csv").write_text("id,label\n1,0\n")
+    done = run("report logs --truth-from logs/a.csv --id id --true label --pred label")
+    assert done.code == 2 and "one file" in done.err
+
+
+def test_saving_says_that_unmatched_labels_are_not_kept(run, tmp_path):
+    (tmp_path / "p.csv").write_text("id,p\n1,1\n")
+    (tmp_path / "y.csv").write_text("id,y\n1,1\n2,1\n")
+    done = run("report p.csv --truth-from y.csv --id id --true y --pred p --save state.json")
+    assert "keeps no count" in done.err

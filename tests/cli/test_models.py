@@ -291,3 +291,14 @@ def test_drift_and_estimates_come_from_the_reference(report, refusal):
     assert done.json["estimates"]["recall"]["value"] == expected.value
     assert done.json["drift"]["ks"] == sm.drift(reference, done.state).ks > 0.15
     assert "--reference" in refusal(log.to_csv(), options)
+
+
+def test_a_float32_score_reaches_the_threshold_that_it_spells(run):
+    pd.DataFrame({"y": [1, 1, 0], "s": np.float32([0.7, 0.9, 0.1])}).to_parquet("log.parquet")
+    assert run("report log.parquet --true y --score s --threshold 0.7 --save state.json").code == 0
+    assert sm.load("state.json").matrix.recall() == 1
+
+
+def test_pairs_of_label_columns_that_are_out_of_step_are_refused(refusal):
+    options = "--multilabel --true true_a --pred pred_b --true true_b --pred pred_c"
+    assert "different orders" in refusal("true_a,true_b,pred_b,pred_c\n1,0,0,1\n", options)

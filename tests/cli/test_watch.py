@@ -392,3 +392,8 @@ def test_an_alarm_by_slice_is_exported_by_slice():
 def test_an_alarm_takes_no_answer_for_a_miss(once, metric):
     append("y,p\n1,1\n0,0\n" + "1,\n" * 50)
     once(f"--alarm {metric} --below 0.9 --unanswered wrong", code=3)
+
+
+def test_a_folder_is_refused(run):
+    done = run("watch . --true y --pred p --once")
+    assert done.code == 2 and "folder" in done.err

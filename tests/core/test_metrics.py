@@ -206,3 +206,10 @@ def test_from_matrix_keeps_the_order_and_has_the_truth_in_rows():
     cm = sm.ConfusionMatrix.from_matrix([[5, 2], [0, 10**18]], ["low", "high"])
     assert (cm.labels, cm["low", "high"], cm["high", "low"]) == (["low", "high"], 2, 0)
     assert cm.to_numpy().tolist() == [[5, 2], [0, 10**18]]
+
+
+def test_an_evaluation_warns_of_scores_read_for_another_class_and_knows_auprc():
+    both = sm.Evaluation(sm.ConfusionMatrix(pos_label=0), sm.ScoreHistogram())
+    both.update_many([1, 0], [1, 0], score=[0.1, 0.9])
+    with pytest.warns(UserWarning, match="read for 1"):
+        assert both.get("AUPRC") == sk.average_precision_score([1, 0], [0.1, 0.9])

@@ -63,3 +63,22 @@ def test_labels_are_never_taken_for_indicators_nor_the_reverse():
         sm.MultilabelConfusion([0, 1]).update(np.array([1, 0]), np.array([0, 1]))
     with pytest.raises(ValueError, match="declared"):
         sm.Rolling(sm.MultilabelConfusion(["a", "b"]), 5).update({0, 1}, {"b"})
+
+
+@pytest.mark.parametrize("margins", [False, True])
+@pytest.mark.parametrize("pred", ["aabbc", "aabbb", "abcdd", "aabbd"])
+def test_a_crosstab_with_margins_or_without_some_class(pred, margins):
+    truth, pred, expected = np.array([*"aabbc"]), np.array([*pred]), sm.ConfusionMatrix()
+    expected.update_many(truth, pred)
+    cm = sm.ConfusionMatrix.from_matrix(pd.crosstab(truth, pred, margins=margins))
+    assert cm.labels == expected.labels and cm.to_numpy().tolist() == expected.to_numpy().tolist()
+
+
+def test_margins_of_another_name_are_warned_of():
+    truth = np.array([*"aab"])
+    with pytest.warns(UserWarning, match="totals"):
+        sm.ConfusionMatrix.from_matrix(pd.crosstab(truth, truth, margins=True, margins_name="Gesamt"))
+
+
+def test_a_crosstab_of_shifted_numbers_is_not_read_by_position():
+    assert sm.ConfusionMatrix.from_matrix(pd.crosstab(np.array([1, 2]), np.array([0, 1]))).accuracy() == 0

@@ -494,3 +494,46 @@ def test_misuse_is_named(path):
         sm.Monitor(path).record_label(1, 1)
     with pytest.raises(ValueError, match=r"another template.*pos_label=0"):
         sm.Monitor(path, sm.ConfusionMatrix(pos_label=0))
+
+
+def with_clock_off(seconds, monkeypatch, work):
+    with monkeypatch.context() as patch:
+        wrong = time.time_ns() + seconds * 10**9
+        patch.setattr(time, "time_ns", lambda: wrong)
+        work()
+
+
+@pytest.mark.parametrize("packs", [False, True])
+@pytest.mark.parametrize("span, hours", [("6h", 8), ("24h", 30), ("24h", 11), ("7d", 36)])
+def test_a_clock_that_is_hours_ahead_empties_no_window(span, hours, packs, path, monkeypatch):
+    if packs:
+        monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 0)
+        monkeypatch.setattr(series, "_BYTES_A_ROW", 10**9)
+    with sm.Monitor(path, sm.TimeWindow(sm.ConfusionMatrix(), span=span, step="1h")) as monitor:
+
+        def join(ids, label=1):
+            monitor.record_predictions(ids, [label] * len(ids))
+            monitor.record_labels(ids, [label] * len(ids))
+            monitor.snapshot()
+
+        join(range(100))
+        with_clock_off(hours * HOUR, monkeypatch, lambda: join(["ahead"], 0))
+        join(["after"])
+        for reader in (monitor, sm.Monitor(path)):
+            assert reader.snapshot().total().counts().tp == reader.predictions().total().counts()[1] == 101
+        assert monitor.health()["too_late"] == 0
+
+
+def test_a_clock_that_is_behind_lets_no_replay_count_twice(path, monkeypatch):
+    with sm.Monitor(path, sm.ConfusionMatrix(), max_wait="7d") as monitor:
+
+        def join(id, at=None):
+            monitor.record_prediction(id, 1, at)
+            monitor.record_label(id, 1)
+            monitor.flush()
+
+        join("old", old := time.time() - 10 * DAY)
+        join("now")
+        with_clock_off(-365 * DAY, monkeypatch, lambda: join("behind"))
+        join("old", old)
+        assert (monitor.snapshot().n, monitor.coverage().too_old) == (3, 1)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import stream_metrics as sm
+from stream_metrics.prometheus import Collector
 
 NOON, HOUR, DAY = 1_714_564_800, 3600, 86_400
 TEMPLATE = sm.Sliced(sm.ConfusionMatrix(pos_label="fraud"), by=("till", "shop"))
@@ -94,3 +95,33 @@ def test_alarms_that_could_not_work_are_refused_before_a_file_is_made(template, 
     with pytest.raises((TypeError, ValueError), match=message):
         sm.Monitor(file, template, **options)
     assert not file.exists()
+
+
+@pytest.mark.parametrize("scored", [False, True])
+def test_an_alarm_gets_the_rows_that_the_counts_get(scored, path):
+    """Scores set a label of -1 aside, while a bare matrix takes it for a class."""
+    template = sm.Evaluation() if scored else sm.ConfusionMatrix()
+    alarms = {"precision": sm.Alarm("precision", below=0.9)}
+    with sm.Monitor(path, template, alarms=alarms, mature_after="1h") as monitor:
+        for day, (truth, pred) in enumerate([([0, 1] * 500,) * 2, ([-1] * 100, [1] * 100), ([1], [1])]):
+            ids, scores = 1000 * day + np.arange(len(pred)), {"score": [0.5] * len(pred)} if scored else {}
+            monitor.record_predictions(ids, pred, at=NOON + day * DAY, **scores)
+            monitor.record_labels(ids, truth)
+        assert monitor.alarms()["precision"].fired != scored and monitor.health()["refused"] == 100 * scored
+
+
+@pytest.mark.parametrize("pos_label, said", [(None, "pos_label="), ("Fraud", "typo")])
+def test_an_alarm_that_could_never_fire_is_refused_or_shown_as_blind(pos_label, said, path):
+    options = {"alarms": {"recall": recall(pos_label=pos_label)}, "mature_after": "1h"}
+    with pytest.raises(ValueError, match=f"never fire.*{said}"):
+        sm.Monitor(path, sm.ConfusionMatrix(["ok", "fraud"]), **options)
+    with sm.Monitor(path, sm.ConfusionMatrix(), **options) as monitor:
+
+        def blind():
+            families = Collector({"m": monitor}).collect()
+            return [s.value for family in families for s in family.samples if s.name.endswith("alarm_blind")]
+
+        assert blind() == [0]
+        monitor.record_predictions([1, 2], ["ok", "ok"])
+        monitor.record_labels([1, 2], ["ok", "fraud"])
+        assert blind() == [1]

@@ -155,3 +155,23 @@ def test_a_real_prometheus_fires_on_a_slices_alarm(monitors, require, tmp_path):
         missing.value.close()
         ((labels, _),) = eventually(lambda: ask('ALERTS{alertname="ModelAlarmFired",alertstate="firing"}'))
         assert (labels["country"], labels["alarm"], labels["model"]) == ("FR", "recall", "alarmed.db")
+
+
+def test_a_stray_prediction_leaves_the_page_and_the_positive_class(tmp_path):
+    path = make(tmp_path / "stray.db", days=3)
+    with sm.Monitor(path, sm.Monitor(path).snapshot()) as monitor:
+        monitor.record_prediction("stray", -1, score=0.5, by="FR")
+        monitor.record_label("stray", 1)
+    app = site.Site(path, None, "m")
+    assert re.search("positive class: 1.*Selection rate", get(app), re.S)
+    assert 'positive_class{class="1",model="m"} 1.0' in get(app, "/metrics")
+
+
+def test_the_page_warns_of_a_blind_alarm_and_of_labels_that_lag(tmp_path):
+    path, template = str(tmp_path / "slow.db"), sm.TimeWindow(sm.ConfusionMatrix(), span="7d", step="1d")
+    alarms = {"recall": sm.Alarm("recall", below=0.9)}
+    with sm.Monitor(path, template, alarms=alarms, mature_after="1d") as monitor:
+        monitor.record_predictions([1, 2], ["ok", "ok"], at=[time.time() - 21 * DAY, time.time()])
+        monitor.record_label(1, "fraud")
+    page = get(site.Site(path, None, "m"))
+    assert "cannot judge these rows" in page and "Labels lag far behind" in page and "No alarm" not in page

@@ -361,3 +361,22 @@ def test_a_metric_pools_into_a_saved_state(tmp_path):
     resumed = fed(ours.Recall(), [1, 1], [1, 1])
     resumed.accumulator.merge(sm.load(tmp_path / "state.json"))
     assert resumed.get() == 0.75
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    "truth, names", [("ab", "ab"), ("ab", ["proba_a", "proba_b"]), ("ab", "AB"), ((0, 1), ["false", "true"])]
+)
+def test_frames_of_probabilities_are_read_by_name(truth, names, frame):
+    chances = frame({names[1]: [0.2, 0.9], names[0]: [0.8, 0.1]})
+    loss, both = ours.CrossEntropy(), sm.Evaluation(sm.ConfusionMatrix(pos_label=truth[0]))
+    for metric in (loss, ours.as_metric(both, "roc_auc")):
+        metric.update_many(list(truth), chances)
+    assert loss.get() == approx(sk.log_loss([0, 1], [0.2, 0.9]))
+    assert both.get("roc_auc") == both.get("accuracy") == 1
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_that_names_no_class_is_refused(frame):
+    with pytest.raises(ValueError, match="name them as the classes"):
+        ours.CrossEntropy().update_many(["a", "b"], frame(np.eye(2)))
