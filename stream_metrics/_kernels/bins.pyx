@@ -12,7 +12,7 @@ from libc.math cimport fabs, ldexp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
-from .fixed cimport from_int, join_limbs, to_bits, to_int, to_units, u128
+from .fixed cimport from_int, join_limbs, to_bits, to_int, to_units, u128, vectorized
 
 import numpy as np
 
@@ -36,15 +36,7 @@ cdef extern from *:
     /* Unweighted rows are quick only where their constant weight reaches the arithmetic. */
     #undef CYTHON_INLINE
     #define CYTHON_INLINE inline __attribute__((always_inline))
-    /* Built once for each width of vector, and chosen on import. All give the same bits. */
-    #if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
-    #pragma GCC diagnostic ignored "-Wattributes"
-    #define vectorized __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"))) int
-    #else
-    #define vectorized int
-    #endif
     """
-    ctypedef int vectorized
     const double TINY, SCALE, SLACK
     int leading_zeros "__builtin_clzll"(uint64_t value)
 
@@ -435,6 +427,7 @@ cdef class Bins:
     cpdef absorb(self, Bins other):
         cdef Py_ssize_t block, start, size, i, side
         cdef double edges[BLOCK]
+        cdef uint32_t places[BLOCK]
         cdef Bin* ours
         cdef Bin* theirs
         if other is None:
@@ -453,10 +446,11 @@ cdef class Bins:
             for i in range(size):
                 edges[i] = other.bins[start + i].edge
             find_edges(edges, edges, size, self.level)
+            self.glance(places, edges, size)
             for i in range(size):
                 theirs = &other.bins[start + i]
                 if is_live(theirs):
-                    ours = self.live_bin(edges[i])
+                    ours = self.bin_near(places[i], edges[i])
                     for side in range(2):
                         ours.rows[side] += theirs.rows[side]
                         if other.surplus:
@@ -599,25 +593,31 @@ cdef class Bins:
             self.live += 1
         return bin
 
-    cdef void count(self, const double* edges, const uint8_t* flags, Py_ssize_t size) noexcept:
-        """Add unweighted rows, in room already reserved. Most find a bin with rows at the first look."""
-        cdef Bin* bins = self.bins
-        cdef Bin* bin
+    cdef inline void glance(self, uint32_t* places, const double* edges, Py_ssize_t size) noexcept:
+        """Where each edge's bin probably is. Most find one with rows at this first look.
+
+        Among many histograms this one is seldom in the cache, so all the looks go out before any is needed.
+        """
         cdef const uint32_t* index = self.index
-        cdef Py_ssize_t i, place
-        cdef uint32_t places[BLOCK]
         cdef bint has_emptied = self.live != self.used
+        cdef Py_ssize_t i
         find_homes(places, edges, size, self.level, self.shift)
-        # Among many histograms this one is seldom in the cache, so all the looks go out before any is needed.
         for i in range(size):
             places[i] = 0 if has_emptied else index[places[i]]
+
+    cdef inline Bin* bin_near(self, Py_ssize_t place, double edge) noexcept:
+        """`live_bin`, given a place from `glance`."""
+        if place and to_bits(self.bins[place - 1].edge) == to_bits(edge):
+            return &self.bins[place - 1]
+        return self.live_bin(edge)
+
+    cdef void count(self, const double* edges, const uint8_t* flags, Py_ssize_t size) noexcept:
+        """Add unweighted rows, in room already reserved."""
+        cdef Py_ssize_t i
+        cdef uint32_t places[BLOCK]
+        self.glance(places, edges, size)
         for i in range(size):
-            place = places[i]
-            if place and to_bits(bins[place - 1].edge) == to_bits(edges[i]):
-                bin = &bins[place - 1]
-            else:
-                bin = self.live_bin(edges[i])
-            bin.rows[flags[i] != 0] += 1
+            self.bin_near(places[i], edges[i]).rows[flags[i] != 0] += 1
         self.rows += size
         self.total += join_limbs(0, size)
 

@@ -6,7 +6,15 @@ from libc.string cimport memcpy
 cdef extern from *:
     """
     typedef unsigned __int128 u128 __attribute__((aligned(8)));
+    /* Built once for each width of vector, and chosen on import. All give the same bits. */
+    #if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
+    #pragma GCC diagnostic ignored "-Wattributes"
+    #define vectorized __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"))) int
+    #else
+    #define vectorized int
+    #endif
     """
+    ctypedef int vectorized
     ctypedef unsigned long long u128
 
 

@@ -9,7 +9,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from .fixed cimport to_bits, to_units, u128
+from .fixed cimport to_bits, to_units, u128, vectorized
 
 import numpy as np
 
@@ -27,7 +27,13 @@ ctypedef struct Weighed:
 
 cdef enum:
     BLOCK = 512
+    RUN = 32
     SHORT_CUT_BITS = 14
+
+ctypedef struct Run:
+    uint64_t places[RUN]
+    uint64_t coarse[RUN]
+    uint64_t fine[RUN]
 
 
 cdef extern from *:
@@ -36,6 +42,7 @@ cdef extern from *:
     """
     # The compiler cannot see through it, so it cannot fetch the value a second time.
     uint64_t read_once(uint64_t value) noexcept nogil
+    int lowest_bit "__builtin_ctzll"(uint64_t value) noexcept nogil
 
 
 def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weights, Py_ssize_t widest):
@@ -92,33 +99,59 @@ cdef Py_ssize_t count(
     return row
 
 
-cdef Py_ssize_t weigh(
-    const code_t* true, const code_t* pred, const double* weights, Py_ssize_t row, Py_ssize_t size,
-    Weighed* cells, uint64_t side,
+cdef vectorized cut_run(
+    Run* run, const code_t* true, const code_t* pred, const double* weights, uint64_t side
 ) noexcept nogil:
-    """As `count`. Ordinary weights are cut exactly into two whole numbers, whose sums need no carry.
+    """Cut each weight exactly into two whole numbers, whose sums need no carry. False if a row will not do.
 
     Adding a large constant rounds a float to that constant's last place, and leaves the count in its bits.
     """
     cdef double COARSE = 1.5 * 2.0**30, FINE = 1.5 * 2.0**-12, weight, rounded
+    cdef uint64_t t, p, seen = 0, unusual = 0
+    cdef int side_bits = lowest_bit(side)
+    cdef Py_ssize_t i
+    for i in range(RUN):
+        t, p, weight = true[i], pred[i], weights[i]
+        run.places[i], seen = (t << side_bits | p) & (side * side - 1), seen | t | p
+        unusual |= to_bits(weight) - to_bits(2.0**-12) >> 57  # It stays 0 from there to 2**20.
+        rounded = weight + COARSE
+        run.coarse[i] = to_bits(rounded) - to_bits(COARSE)
+        run.fine[i] = to_bits(weight - (rounded - COARSE) + FINE) - to_bits(FINE)
+    return seen < side and not unusual
+
+
+cdef Py_ssize_t weigh(
+    const code_t* true, const code_t* pred, const double* weights, Py_ssize_t row, Py_ssize_t size,
+    Weighed* cells, uint64_t side,
+) noexcept nogil:
+    """As `count`, a run of rows at a time."""
+    cdef Run run
     cdef uint64_t t, p
+    cdef Py_ssize_t i
     cdef Weighed* cell
     while row < size:
-        t, p, weight = read_once(true[row]), read_once(pred[row]), weights[row]
-        if t | p >= side:
-            break
-        cell = &cells[t * side + p]
-        if to_bits(weight) - to_bits(2.0**-12) < to_bits(2.0**20) - to_bits(2.0**-12):
-            rounded = weight + COARSE
-            cell.coarse += to_bits(rounded) - to_bits(COARSE)
-            cell.fine += to_bits(weight - (rounded - COARSE) + FINE) - to_bits(FINE)
-        else:
-            cell.units += to_units(weight)
-        cell.rows += 1
-        if cell.rows & 0xFFFFF == 0:
-            carry(cell)
-        row += 1
+        if row + RUN <= size and cut_run(&run, true + row, pred + row, weights + row, side):
+            for i in range(RUN):
+                cell = &cells[run.places[i]]
+                cell.coarse += run.coarse[i]
+                cell.fine += run.fine[i]
+                add_row(cell)
+            row += RUN
+            continue
+        for _ in range(min(RUN, size - row)):
+            t, p = read_once(true[row]), read_once(pred[row])
+            if t | p >= side:
+                return row
+            cells[t * side + p].units += to_units(weights[row])
+            add_row(&cells[t * side + p])
+            row += 1
     return row
+
+
+cdef inline void add_row(Weighed* cell) noexcept nogil:
+    cell.rows += 1
+    if cell.rows & 0xFFFFF == 0:
+        carry(cell)
 
 
 cdef inline u128 carry(Weighed* cell) noexcept nogil:

@@ -187,9 +187,14 @@ class Leaf(Admitting, Accumulator):
 
     def _plan_batch_in(self, store: Store, batch: Batch) -> Steps:
         delta, unweighed = Delta(), self._layout.unweighed
+
+        def without(reason: str, mask: Any) -> Batch:
+            rows = np.flatnonzero(mask)
+            delta.add([Count(entry.table, rows=rows) for entry in self._uncounted[reason]], batch, unweighed)
+            return batch[np.flatnonzero(~mask)]
+
         if (skipped := self._skipped_rows(batch)) is not None:
-            delta.add(self._uncounted[SKIPPED], batch[skipped], unweighed)
-            batch = batch[np.flatnonzero(~skipped)]
+            batch = without(SKIPPED, skipped)
         try:
             for name, column in batch.columns.items():
                 if check := self._inputs[name].check:
@@ -197,8 +202,7 @@ class Leaf(Admitting, Accumulator):
         except BadRow as bad:
             raise batch.refusal(bad.row, bad.error or bad) from None
         if batch.w is not None and batch.has_zero_weights and (weightless := batch.w == 0).any():
-            delta.add(self._uncounted[WEIGHTLESS], batch[weightless], unweighed)
-            batch = batch[np.flatnonzero(~weightless)]
+            batch = without(WEIGHTLESS, weightless)
         if len(batch):
             delta.add(self._batch_entries(**batch.columns), batch, unweighed)
         return self._plan_delta(store, delta, "all", batch.refusal_of)
