@@ -10,11 +10,15 @@ cdef extern from *:
     #if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
     #pragma GCC diagnostic ignored "-Wattributes"
     #define vectorized __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"))) int
+    /* For results that are read back at once, one at a time, which the widest stores hold up. */
+    #define vectorized_narrowly __attribute__((target_clones("avx2", "default"))) int
     #else
     #define vectorized int
+    #define vectorized_narrowly int
     #endif
     """
     ctypedef int vectorized
+    ctypedef int vectorized_narrowly
     ctypedef unsigned long long u128
 
 

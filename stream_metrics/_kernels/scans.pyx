@@ -9,7 +9,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from .fixed cimport to_bits, to_units, u128, vectorized
+from .fixed cimport to_bits, to_units, u128, vectorized_narrowly
 
 import numpy as np
 
@@ -22,12 +22,15 @@ ctypedef fused code_t:
 
 ctypedef struct Weighed:
     uint64_t rows
-    int64_t coarse, fine  # Weight not yet carried into `units`, in 2**-22 and in 2**-64.
+    # Weight not yet carried into `units`, in 2**-22 and in 2**-64. From ROW_BIT up, `coarse` counts its rows.
+    uint64_t coarse
+    int64_t fine
     u128 units
 
 cdef enum:
     BLOCK = 512
     RUN = 32
+    ROW_BIT = 53
     SHORT_CUT_BITS = 14
 
 ctypedef struct Run:
@@ -99,7 +102,7 @@ cdef Py_ssize_t count(
     return row
 
 
-cdef vectorized cut_run(
+cdef vectorized_narrowly cut_run(
     Run* run, const code_t* true, const code_t* pred, const double* weights, uint64_t side
 ) noexcept nogil:
     """Cut each weight exactly into two whole numbers, whose sums need no carry. False if a row will not do.
@@ -115,7 +118,7 @@ cdef vectorized cut_run(
         run.places[i], seen = (t << side_bits | p) & (side * side - 1), seen | t | p
         unusual |= to_bits(weight) - to_bits(2.0**-12) >> 57  # It stays 0 from there to 2**20.
         rounded = weight + COARSE
-        run.coarse[i] = to_bits(rounded) - to_bits(COARSE)
+        run.coarse[i] = to_bits(rounded) - to_bits(COARSE) + (1ULL << ROW_BIT)
         run.fine[i] = to_bits(weight - (rounded - COARSE) + FINE) - to_bits(FINE)
     return seen < side and not unusual
 
@@ -135,7 +138,8 @@ cdef Py_ssize_t weigh(
                 cell = &cells[run.places[i]]
                 cell.coarse += run.coarse[i]
                 cell.fine += run.fine[i]
-                add_row(cell)
+                if cell.coarse >> 63:
+                    carry(cell)
             row += RUN
             continue
         for _ in range(min(RUN, size - row)):
@@ -143,19 +147,14 @@ cdef Py_ssize_t weigh(
             if t | p >= side:
                 return row
             cells[t * side + p].units += to_units(weights[row])
-            add_row(&cells[t * side + p])
+            cells[t * side + p].rows += 1
             row += 1
     return row
 
 
-cdef inline void add_row(Weighed* cell) noexcept nogil:
-    cell.rows += 1
-    if cell.rows & 0xFFFFF == 0:
-        carry(cell)
-
-
 cdef inline u128 carry(Weighed* cell) noexcept nogil:
-    cell.units += (<u128>cell.coarse << 42) + <u128>cell.fine
+    cell.rows += cell.coarse >> ROW_BIT
+    cell.units += (<u128>(cell.coarse & (1ULL << ROW_BIT) - 1) << 42) + <u128>cell.fine
     cell.coarse = cell.fine = 0
     return cell.units
 
@@ -194,10 +193,10 @@ cdef tuple filled_cells(uint8_t[:, ::1] narrow, uint64_t[:, :, ::1] wide):
     for t in range(side):
         for p in range(side):
             # Every cell is written and an empty one overwritten, which costs less than a branch.
-            out[0, filled], out[1, filled], out[2, filled] = t, p, wide[t, p, 0] + narrow[t, p]
             if weighted:
                 units = carry(<Weighed*>&wide[t, p, 0])
                 limbs[filled, 0], limbs[filled, 1] = <uint64_t>units, <uint64_t>(units >> 64)
+            out[0, filled], out[1, filled], out[2, filled] = t, p, wide[t, p, 0] + narrow[t, p]
             filled += out[2, filled] != 0
     return *columns[:, :filled], weight[:filled] if weighted else None
 
