@@ -75,7 +75,11 @@ def _count_joined(paths: Sequence[str], label_paths: Sequence[str], settings: Se
 
     with joining(settings) as join:
         with _progress([*paths, *label_paths]) as advance:
-            join.read(paths, label_paths, note, advance)
+            try:
+                join.read(paths, label_paths, note, advance)
+            except NoColumn as error:
+                hint = " A column that the logs name differently can be given by its place, as in --id @1."
+                raise ValueError(f"{error}{hint}") from None
         counter = _count(join.blocks, settings, can_reread=True)
     notes = []
     if (unmatched := join.coverage["unmatched"]) and settings.unanswered is None:

@@ -35,6 +35,8 @@ def find_column(name: str, names: Sequence[str]) -> int:
         return place
     nearest = difflib.get_close_matches(name, [other[:200] for other in names], n=1)
     hint = f" Did you mean {quoted(nearest[0])}?" if nearest and place is None else ""
+    if f"{name}.0" in names:
+        hint = ' If pandas wrote the file, save it again with to_json(orient="records").'
     raise NoColumn(f"there is no column {quoted(name)}.{hint} The columns are {listed(names, 30)}.")
 
 

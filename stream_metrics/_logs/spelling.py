@@ -174,4 +174,6 @@ def why_no_number(text: str) -> str:
         )
     if re.search(r"[0-9][\s.,'][0-9]{3}\b", text) and re.fullmatch(r"[-0-9\s.,']+", text):
         return "and thousands separators are not read. Save the column without them, or check --decimal."
+    if text.startswith("["):
+        return "a list. Name its items by place, as COLUMN.0 and COLUMN.1."
     return "no finite number. Correct it, or list it with --missing to skip such rows."

@@ -385,3 +385,15 @@ def test_no_line_is_lost_and_both_ways_of_reading_agree(lines):
     except ValueError:
         return
     assert not faults and quick["repeats"].sum() == len(groups["line"])
+
+
+@pytest.mark.parametrize(
+    "content, options, remedy",
+    [
+        ('{"y": 1, "s": [0.1, 0.9]}', "--score s", "COLUMN.1"),
+        ('{"y": {"0": 1}, "p": {"0": 1}}', "--pred p", 'orient="records"'),
+        ('{"key": 1, "p": 1}', "--pred p --truth-from log.json --id id", "--id @1"),
+    ],
+)
+def test_json_of_another_shape_gets_its_remedy(content, options, remedy, refusal):
+    assert remedy in refusal(content, f"--true y {options}", name="log.json")
