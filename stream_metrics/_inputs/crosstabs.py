@@ -11,6 +11,8 @@ from .containers import column_names, to_array
 from .labels import Label, required_label
 from .names import labels_of
 
+_TOTALS = ("all", "sum", "total")
+
 
 class Crosstab:
     """The truth is in rows. Only pandas names those."""
@@ -22,10 +24,12 @@ class Crosstab:
             self._counts = self._counts[:-1, :-1]
             del self._rows[-1], self._columns[-1]
         # It has no column for a class that was never predicted, and no row for one that was never true.
-        # pandas names the axes of one, which tells its labels 0 and 1 from the numbering of a plain frame.
-        is_crosstab = all(axis.name is not None for axis in getattr(matrix, "axes", ()))
+        # pandas names the axes of one, and does not number them as it does a plain frame's.
+        axes = getattr(matrix, "axes", ())
+        is_crosstab = all(axis.name is not None and type(axis).__name__ != "RangeIndex" for axis in axes)
         rows, columns = set(self._rows), set(self._columns)
-        self._is_ragged = is_crosstab and rows != columns and not rows.isdisjoint(columns)
+        unpaired = {str(name).casefold() for name in rows ^ columns}
+        self._is_ragged = is_crosstab and bool(unpaired and rows & columns) and unpaired.isdisjoint(_TOTALS)
 
     def labels(self) -> Iterable[Any]:
         if self._is_ragged:
@@ -49,7 +53,7 @@ class Crosstab:
             return False
         if name != self._columns[-1] or not (_ends_in_sums(self._counts) and _ends_in_sums(self._counts.T)):
             return False
-        is_named = name.casefold() in ("all", "sum", "total")
+        is_named = name.casefold() in _TOTALS
         if not is_named and len(self._rows) > 2:
             warn(
                 f"The row and the column {quoted(name)} are the sums of the rest; if totals, leave them out."

@@ -82,3 +82,11 @@ def test_margins_of_another_name_are_warned_of():
 
 def test_a_crosstab_of_shifted_numbers_is_not_read_by_position():
     assert sm.ConfusionMatrix.from_matrix(pd.crosstab(np.array([1, 2]), np.array([0, 1]))).accuracy() == 0
+
+
+def test_totals_on_one_side_and_default_numbers_are_no_classes():
+    table = pd.crosstab(np.array([*"aabb"]), np.array([*"abbb"]))
+    with pytest.raises(ValueError, match="shape"):
+        sm.ConfusionMatrix.from_matrix(table.assign(Total=table.sum(axis=1)))
+    numbered = pd.DataFrame([[5, 1], [2, 7]], index=pd.Index([1, 2], name="t")).rename_axis(columns="p")
+    assert sm.ConfusionMatrix.from_matrix(numbered).accuracy() == 12 / 15
