@@ -57,20 +57,33 @@ def labels_within(names: Iterable[Any], labels: Collection[Label]) -> list[Label
 
 def classes_of(names: Sequence[Any], some: Collection[Label], what: str) -> list[Label | None]:
     """The class of each column, where just `some` classes are known. None where a name can be no class."""
-    texts = list(map(_spelling, names))
-    are_text, is_default = any(isinstance(c, str) for c in some), all(map(_DEFAULT_NAME.fullmatch, texts))
-    readings: list[list[Label | None]] = []
-    for cut in [texts] if is_default or len(texts) < 2 else [texts, stems(texts)[0]]:
-        readings.append([*cut] if are_text else list(map(_whole_number, cut)))
+    texts, are_text = list(map(_spelling, names)), any(isinstance(label, str) for label in some)
+
+    def read(cut: list[str]) -> list[Label | None]:
+        return [*cut] if are_text else list(map(_whole_number, cut))
+
+    plain = read(texts)
+    if not (texts and some) or any(label in some for label in plain):
+        return plain
+    is_default = all(map(_DEFAULT_NAME.fullmatch, texts))
+    cut = stems(texts)[0] if len(texts) > 1 and not is_default else texts
+    # What the names share must be a word, as in proba_A: A+ and B+ are other classes than A and B.
+    if any(map(str.isalpha, texts[0].replace(cut[0], "", 1))):
         by_folded = {str(label).casefold(): label for label in some}
-        readings.append([by_folded.get(str(own).casefold(), own) for own in readings[-1]])
-    if found := next((reading for reading in readings if any(c in some for c in reading)), None):
-        return found
+        within = [
+            label if label in some else by_folded.get(str(label).casefold(), label) for label in read(cut)
+        ]
+        if any(label in some for label in within):
+            return within
     # A model gives no column to a class that it has not met, but its columns still name classes.
-    is_numbered = all(isinstance(name, int) for name in names)
-    if some and (is_default or (is_numbered if are_text else None in readings[0])):
+    if are_text:
+        is_numbered = all(isinstance(name, int) for name in names)
+        is_nameless = is_numbered or (is_default and not any(_DEFAULT_NAME.fullmatch(str(c)) for c in some))
+    else:
+        is_nameless = all(label is None for label in plain)
+    if is_nameless:
         raise ValueError(f"{what} has the names {listed(names)}; name them as the classes ({listed(some)}).")
-    return readings[0]
+    return plain
 
 
 def stems(names: Sequence[str]) -> list[list[str]]:

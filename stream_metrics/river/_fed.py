@@ -148,6 +148,8 @@ class _LabelsAndScores(Adapter):
         columns = {
             c: read_numbers(own, "y_pred").tolist() for c, own in columns_by_class(frame, known).items()
         }
+        if not columns:  # The model has met no class yet.
+            return [{}] * len(y_true)
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _outputs(self, chances: Any) -> tuple[Any, Any]:

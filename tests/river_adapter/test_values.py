@@ -365,7 +365,8 @@ def test_a_metric_pools_into_a_saved_state(tmp_path):
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
 @pytest.mark.parametrize(
-    "truth, names", [("ab", "ab"), ("ab", ["proba_a", "proba_b"]), ("ab", "AB"), ((0, 1), ["false", "true"])]
+    "truth, names",
+    [("ab", "ab"), ("ab", ["proba_a", "proba_b"]), ("ab", ["p_A", "p_B"]), ((0, 1), ["false", "true"])],
 )
 def test_frames_of_probabilities_are_read_by_name(truth, names, frame):
     chances = frame({names[1]: [0.2, 0.9], names[0]: [0.8, 0.1]})
@@ -380,3 +381,18 @@ def test_frames_of_probabilities_are_read_by_name(truth, names, frame):
 def test_a_frame_that_names_no_class_is_refused(frame):
     with pytest.raises(ValueError, match="name them as the classes"):
         ours.CrossEntropy().update_many(["a", "b"], frame(np.eye(2)))
+
+
+@pytest.mark.parametrize(
+    "truth, names", [("A", "ab"), ("A", ["A+", "B+"]), (1, [-1, -2]), ("C3", ["C1", "C2"]), ("a", [])]
+)
+def test_a_class_that_the_model_has_not_met_has_no_chance(truth, names):
+    chances, loss = pd.DataFrame({name: [0.5] for name in names}, index=[0]), ours.CrossEntropy()
+    loss.update_many([truth], chances)
+    assert loss.get() == approx(-np.log(2.0**-52))
+
+
+def test_an_untrained_models_frame_counts_in_no_evaluation():
+    metric = ours.as_metric(sm.Evaluation(), "accuracy")
+    metric.update_many([0, 1], pd.DataFrame(index=[0, 1]))
+    assert metric.accumulator.n == 0
