@@ -26,6 +26,8 @@ from .._state.accumulator import Accumulator
 from .._state.saved import Saved, State, whole
 from .evidence import Evidence, Trials
 
+_STRAY_SHARE = 0.05
+
 
 class Alarm(Saved, kind="Alarm"):
     """Fires once the rows show that a metric has crossed a limit, and stays so until `reset`.
@@ -179,12 +181,17 @@ class Alarm(Saved, kind="Alarm"):
             return None
         matrix = matrix_of(leaf)
         labels, named = matrix.labels, matrix._pos_label if self._pos_label is None else self._pos_label
-        # Predictions alone bar nothing: a stray one is passed over, and the rest are judged.
-        truths = [label for label in labels if any(matrix.counts(label)[::2])] if matrix.n else labels
-        if named is None and truths and default_positive(truths) is None:
-            return f"None of the labels ({listed(labels)}) is known to be positive; give it pos_label=."
-        if named is not None and len(labels) > 1 and named not in labels:
-            return f"Its positive label {quoted(named)} is not among {listed(labels)}; check it for a typo."
+        if named is None:
+            # A few strays bar nothing: they are passed over, and the rest are judged.
+            others = [label for label in labels if default_positive([label]) is None]
+            beyond = sum(tp + fn for tp, _, fn, _ in map(matrix.counts, others))
+            if others and beyond >= _STRAY_SHARE * matrix.total_weight:
+                return f"None of the labels ({listed(labels)}) is known to be positive; give it pos_label=."
+        elif named not in labels:
+            # A rare class may be absent for long, so only a declared list or a near miss shows a slip.
+            is_near_miss = str(named).casefold() in {str(label).casefold() for label in labels}
+            if matrix._declared or is_near_miss:
+                return f"Its pos_label {quoted(named)} is not among {listed(labels)}; check it for a typo."
         return None
 
     def _trials_in(self, block: Accumulator) -> Trials:

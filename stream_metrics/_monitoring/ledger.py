@@ -27,6 +27,8 @@ class Ledger:
     clock: int
     """The latest time believed. Nothing is dropped or packed away on the word of a later one."""
     leapt_to: int | None = None
+    leapt_from: int | None = None
+    """The clock before the last leap that was believed."""
     highest: int = EARLIEST
     """The latest time that any writer's clock has shown, believed or not."""
     fell_from: list[int] | None = None
@@ -51,11 +53,14 @@ class Ledger:
             self.clock, self.horizon = self.fell_from[0], max(self.horizon, self.fell_from[1])
             self.fell_from = None
         if self.horizon > now:  # The clock was ahead, or is behind; either way, counting must go on.
-            if self.fell_from is None and self.horizon <= self.clock:  # A migrated one may lie beyond it.
+            was_ahead = self.horizon > self.clock or (self.leapt_from is not None and now >= self.leapt_from)
+            if self.fell_from is None and not was_ahead:
                 self.fell_from = [self.clock, self.horizon]
             self.horizon = now - _IN_FLIGHT
-        if now <= self.clock + leap or (self.leapt_to is not None and now > self.leapt_to + _PROBATION):
+        if now <= self.clock + leap:
             self.clock, self.leapt_to = now, None
+        elif self.leapt_to is not None and now > self.leapt_to + _PROBATION:
+            self.clock, self.leapt_from, self.leapt_to = now, self.clock, None
         elif self.leapt_to is None or now < self.leapt_to:
             self.leapt_to = now
 

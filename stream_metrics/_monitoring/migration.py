@@ -11,7 +11,7 @@ from .._inputs.times import as_time, now
 from .._state.saved import from_dict
 from .database import VERSION, Database
 from .ledger import EARLIEST, TALLIES, Ledger
-from .pile import MIGRATED_ERA, pile_of, pile_of_prediction
+from .pile import MIGRATED_ERA, kind_of, pile_of, pile_of_prediction
 from .series import JOINED, SERVED, Series
 from .shape import Shape
 
@@ -56,6 +56,10 @@ def _move_counts(db: Database, ledger: Ledger, shape: Shape) -> None:
         rows = db.run(f"SELECT at, keys, y_pred, {label} FROM changes WHERE {label} NOTNULL")
         joined.log(db, ledger, kind, {_PILE: ["[{},{},{},{}]".format(*row) for row in rows]})
     joined.pack(db, ledger)
+    # Its labels went together, so each of their kinds has all its rows on its side.
+    whole = joined.total(ledger.clock)[0]._pooled()
+    kinds = {kind_of(pile_of(ledger.era, json.dumps(label), "")) for label in whole._readings(whole).labels}
+    ledger.sizes = dict.fromkeys(kinds, whole.n)
 
 
 def _count_held_predictions(db: Database, ledger: Ledger, shape: Shape) -> None:

@@ -81,7 +81,9 @@ def _lag(summary: Summary) -> list[str]:
     if served is None or window is None or window._length is None:
         return []
     measured, newest = newest_step_end(summary.state), newest_step_end(served)
-    if not (measured and newest) or (newest - measured) * SECOND <= window._length / 2:
+    if not (measured and newest):
+        return []
+    if window._step_start(int(newest * SECOND) - 1) - measured * SECOND <= window._length / 2:
         return []
     return [f"Labels lag far behind: the metrics are of predictions made before {moment(measured)}."]
 

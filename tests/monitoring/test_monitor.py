@@ -537,3 +537,18 @@ def test_a_clock_that_is_behind_lets_no_replay_count_twice(path, monkeypatch):
         with_clock_off(-365 * DAY, monkeypatch, lambda: join("behind"))
         join("old", old)
         assert (monitor.snapshot().n, monitor.coverage().too_old) == (3, 1)
+
+
+def test_a_wrong_clock_that_returns_is_doubted_again(path, monkeypatch):
+    with sm.Monitor(path, sm.ConfusionMatrix(), max_wait="7d") as monitor:
+
+        def predict(id):
+            monitor.record_prediction(id, 1)
+            monitor.flush()
+
+        with_clock_off(60 * DAY, monkeypatch, lambda: predict("leaps"))
+        with_clock_off(60 * DAY + 2 * HOUR, monkeypatch, lambda: predict("is believed"))
+        predict("awaited")
+        with_clock_off(60 * DAY + 3 * HOUR, monkeypatch, lambda: predict("returns"))
+        monitor.record_label("awaited", 1)
+        assert (monitor.coverage().labelled, monitor.coverage().timed_out) == (1, 0)

@@ -125,3 +125,10 @@ def test_an_alarm_that_could_never_fire_is_refused_or_shown_as_blind(pos_label, 
         monitor.record_predictions([1, 2], ["ok", "ok"])
         monitor.record_labels([1, 2], ["ok", "fraud"])
         assert blind() == [1]
+
+
+@pytest.mark.parametrize("pos_label, labels", [("fraud", ["ok", "refund"]), (None, [0, 1] * 100 + [2])])
+def test_neither_a_rare_class_nor_a_stray_blinds_an_alarm(pos_label, labels):
+    matrix = sm.ConfusionMatrix()
+    matrix.update_many(labels, labels)
+    assert recall(pos_label=pos_label)._objection(matrix) is None

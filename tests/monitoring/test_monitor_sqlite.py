@@ -251,3 +251,13 @@ def test_a_process_of_the_first_release_can_write_nothing_after_the_migration(fi
         monitor = sm.Monitor(file, sm.ConfusionMatrix())
         assert old.communicate("\n", timeout=60)[0].split() == ["OSError", "OSError", "ValueError"]
     assert monitor.snapshot().counts() == (3, 0, 3, 0) and monitor.coverage() == (6, 4, 0, 0, 0)
+
+
+def test_migrated_rows_outweigh_a_few_strays_for_the_alarms_too(file):
+    shutil.copy(FIXTURES / "monitor_v1.db", file)
+    alarms = {"recall": sm.Alarm("recall", below=0.9)}
+    with sm.Monitor(file, TEMPLATE, alarms=alarms, mature_after="1s") as monitor:
+        pass
+    with connect(file) as db:
+        _, ledger = db.execute("SELECT * FROM sm_default_documents WHERE name = 'ledger'").fetchone()
+    assert json.loads(ledger)["sizes"] == {"text": monitor.snapshot().n} != {"text": 0}

@@ -175,3 +175,11 @@ def test_the_page_warns_of_a_blind_alarm_and_of_labels_that_lag(tmp_path):
         monitor.record_label(1, "fraud")
     page = get(site.Site(path, None, "m"))
     assert "cannot judge these rows" in page and "Labels lag far behind" in page and "No alarm" not in page
+
+
+def test_labels_do_not_lag_for_a_step_having_just_begun(tmp_path):
+    path, midnight = str(tmp_path / "brisk.db"), time.time() // DAY * DAY
+    with sm.Monitor(path, sm.TimeWindow(sm.ConfusionMatrix(), span="1d", step="1d")) as monitor:
+        monitor.record_predictions([1, 2], [1, 1], at=[midnight - 2, midnight])
+        monitor.record_label(1, 1)
+    assert "Labels lag" not in get(site.Site(path, None, "m"))
