@@ -61,11 +61,9 @@ def _count_logs(paths: Sequence[str], settings: Settings) -> Counted:
             for path in paths:
                 yield from read_log(path, settings, notes.append, advance)
 
-    try:
+    hint = " If the labels are in a log of their own, name it as --truth-from." * (len(paths) > 1)
+    with _if_no_column(hint):
         counter = _count(blocks, settings, all(path != "-" and os.path.isfile(path) for path in paths))
-    except NoColumn as error:
-        hint = " If the labels are in a log of their own, name it as --truth-from." * (len(paths) > 1)
-        raise ValueError(f"{error}{hint}") from None
     _tell(notes, counter)
     return Counted(counter.state, counter.skipped_for_no_answer)
 
@@ -73,19 +71,24 @@ def _count_logs(paths: Sequence[str], settings: Settings) -> Counted:
 def _count_joined(paths: Sequence[str], label_paths: Sequence[str], settings: Settings) -> Counted:
     from .._logs.join import joining
 
+    hint = " A column that the logs name differently can be given by its place, as in --id @1."
     with joining(settings) as join:
-        with _progress([*paths, *label_paths]) as advance:
-            try:
-                join.read(paths, label_paths, note, advance)
-            except NoColumn as error:
-                hint = " A column that the logs name differently can be given by its place, as in --id @1."
-                raise ValueError(f"{error}{hint}") from None
+        with _progress([*paths, *label_paths]) as advance, _if_no_column(hint):
+            join.read(paths, label_paths, note, advance)
         counter = _count(join.blocks, settings, can_reread=True)
     notes = []
     if (unmatched := join.coverage["unmatched"]) and settings.unanswered is None:
         notes.append(f"No prediction has the id of {counted(unmatched, 'label')}; see --unanswered.")
     _tell(notes, counter)
     return Counted(counter.state, counter.skipped_for_no_answer + unmatched, join.coverage)
+
+
+@contextmanager
+def _if_no_column(hint: str) -> Iterator[None]:
+    try:
+        yield
+    except NoColumn as error:
+        raise ValueError(f"{error}{hint}") from None
 
 
 def _tell(notes: list[str], counter: LogCounter) -> None:
