@@ -53,6 +53,7 @@ class Ledger:
             self.clock, self.horizon = self.fell_from[0], max(self.horizon, self.fell_from[1])
             self.fell_from = None
         if self.horizon > now:  # The clock was ahead, or is behind; either way, counting must go on.
+            # Only a migrated horizon can lie beyond the clock.
             was_ahead = self.horizon > self.clock or (self.leapt_from is not None and now >= self.leapt_from)
             if self.fell_from is None and not was_ahead:
                 self.fell_from = [self.clock, self.horizon]
