@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from .matrices import Array
 from .measure import STEP, Measure
-from .posterior import Array
 
 # Tanh-sinh quadrature crowds its nodes at the ends of the path, where a count may leave zero.
 _NODES, _SPACING = np.linspace(-2.5, 2.5, 41, retstep=True)

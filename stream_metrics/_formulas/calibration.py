@@ -6,7 +6,7 @@ Arrays have a row for each block of scores, lowest first, and a column for each 
 import numpy as np
 
 from . import curves
-from .posterior import Array
+from .matrices import Array
 
 EVEN_BLOCKS = 20
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .curves import Wholes, roc_auc
-from .intervals import normal_reach
+from .curves import Floats, Wholes, roc_auc
+from .intervals import furthest, normal_reach
 
 # A small class often lacks its rare badly ranked rows, and so looks surer than it is. Its variance is
 # therefore taken as if it had this many more rows, with half the greatest spread that the AUC allows.
@@ -23,10 +23,15 @@ def auc_interval(negative: Wholes, positive: Wholes, tail: float) -> tuple[float
     return auc * factor / (auc * factor + 1 - auc), auc / (auc + (1 - auc) * factor)
 
 
+def placements(others: Floats) -> Floats:
+    """For each bin, the share of the other class that comes before its rows. Ties count half."""
+    return np.asarray((np.cumsum(others) - others / 2) / others.sum())
+
+
 def _variance(rows: Wholes, others: Wholes, auc: float) -> float:
     """One class's part: how much its rows differ in the share of the other class that comes before them."""
     rows, others = rows.astype(float), others.astype(float)
-    placement, size = (np.cumsum(others) - others / 2) / others.sum(), float(rows.sum())
+    placement, size = placements(others), float(rows.sum())
     squares = math.fsum((rows * (placement - auc) ** 2).tolist())
     return (squares + ADDED_ROWS * auc * (1 - auc) / 2) / (size - 1 + ADDED_ROWS) / size
 
@@ -38,12 +43,8 @@ def _from_sizes(auc: float, sizes: tuple[int, int], tail: float) -> tuple[float,
     """
     factor, others = normal_reach(tail) ** 2 / math.prod(sizes), sum(sizes) / 2 - 1
 
-    def end(far: float) -> float:
-        near = auc
-        for _ in range(60):
-            a = (near + far) / 2
-            spread = a * (1 - a) * (1 + others * ((1 - a) / (2 - a) + a / (1 + a)))
-            near, far = (a, far) if (auc - a) ** 2 <= factor * spread else (near, a)
-        return far
+    def fits(a: float) -> bool:
+        spread = a * (1 - a) * (1 + others * ((1 - a) / (2 - a) + a / (1 + a)))
+        return (auc - a) ** 2 <= factor * spread
 
-    return end(0.0), end(1.0)
+    return furthest(fits, auc, 0.0), furthest(fits, auc, 1.0)

@@ -1,9 +1,14 @@
 """Confidence intervals for a proportion, and what every interval shares."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from statistics import NormalDist
 from typing import NamedTuple
+
+import numpy as np
+
+from .metric import Amount
 
 
 class Interval(NamedTuple):
@@ -33,6 +38,14 @@ def tail_of(level: object) -> float:
     return (1 - float(level)) / 2
 
 
+def risk_of(false_alarm: object) -> float:
+    if not isinstance(false_alarm, Real):
+        raise TypeError(f"false_alarm is {false_alarm!r}; give a number, such as 0.05.")
+    if not 0 < (risk := float(false_alarm)) < 1:
+        raise ValueError(f"false_alarm is {risk}; give a chance between 0 and 1, such as 0.05.")
+    return risk
+
+
 def normal_reach(tail: float) -> float:
     """The standard deviations past which a normal distribution has this tail: 1.96 for 0.025."""
     return -NormalDist().inv_cdf(tail)
@@ -43,6 +56,14 @@ def around(value: float, low: float, high: float, bounds: tuple[float, float]) -
     if math.isnan(value):
         return UNDEFINED
     return Interval(min(value, max(bounds[0], float(low))), max(value, min(bounds[1], float(high))))
+
+
+def furthest(fits: Callable[[float], bool], near: float, far: float) -> float:
+    """Where values stop fitting on the way from `near`, which fits, to `far`. It errs outward."""
+    for _ in range(80):
+        middle = (near + far) / 2
+        near, far = (middle, far) if fits(middle) else (near, middle)
+    return far
 
 
 def square_and_add(
@@ -62,20 +83,23 @@ def square_and_add(
     return Difference(value, low, high)
 
 
-def wilson(hits: int, misses: int, tail: float) -> Interval:
-    """Wilson's score interval."""
+def wilson(hits: Amount, misses: Amount, tail: float) -> tuple[Amount, Amount]:
+    """Wilson's score interval, for numbers or arrays of them."""
+    hits, misses = np.asarray(hits, float), np.asarray(misses, float)
     trials, z = hits + misses, normal_reach(tail)
-    middle, reach = hits + z * z / 2, z * math.sqrt(hits * misses / trials + z * z / 4)
+    with np.errstate(invalid="ignore"):
+        middle, reach = hits + z * z / 2, z * np.sqrt(hits * misses / trials + z * z / 4)
     low, high = ((middle + side * reach) / (trials + z * z) for side in (-1, 1))
-    return Interval(low if hits else 0.0, high if misses else 1.0)
+    return np.where(hits > 0, low, 0.0), np.where(misses > 0, high, 1.0)
 
 
-def exact(hits: int, misses: int, tail: float) -> Interval:
+def exact(hits: Amount, misses: Amount, tail: float) -> tuple[Amount, Amount]:
     """Clopper and Pearson's interval, which never covers less often than it says."""
     from scipy.special import betainccinv, betaincinv
 
-    low = float(betaincinv(float(hits), misses + 1.0, tail)) if hits else 0.0
-    return Interval(low, float(betainccinv(hits + 1.0, float(misses), tail)) if misses else 1.0)
+    hits, misses = np.asarray(hits, float), np.asarray(misses, float)
+    low, high = betaincinv(hits, misses + 1, tail), betainccinv(hits + 1, misses, tail)
+    return np.where(hits > 0, low, 0.0), np.where(misses > 0, high, 1.0)
 
 
 FOR_PROPORTIONS = {"wilson": wilson, "exact": exact}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,20 @@ class Counts(NamedTuple):
     fp: Amount
     fn: Amount
     tn: Amount
+
+
+def unanswered_negatives(own: Amount, everywhere: Amount, true_classes: Amount) -> Amount:
+    """The rows without an answer that are no true negatives of a class, given its own and all of them.
+
+    With two classes a true negative is a hit of the other class, which no answer is. With more, a row is a
+    true negative of every class that is neither its truth nor its prediction, right or wrong.
+    """
+    return (everywhere - own) * (true_classes <= 2)
+
+
+def answered(counts: Counts, unanswered: Amount) -> Counts:
+    """A class's counts, with its unanswered negatives taken out of the true ones."""
+    return counts._replace(tn=counts.tn - unanswered)
 
 
 class Binomial(NamedTuple):
@@ -45,7 +59,7 @@ class Binomial(NamedTuple):
         return value / (self.hit_weight - (self.hit_weight - 1) * value)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric:
     """A formula that returns a numerator and a denominator, and what readers need to know of it.
 
@@ -66,6 +80,16 @@ class Metric:
     needs: str | None = None
     # False where neither more nor less is better, so that no model can win by it.
     has_direction: bool = True
+    # Where the formula reads an unanswered negative: as "fp" if it asks whether negatives were found, as
+    # "tn" if it only needs the number of all rows, and otherwise nowhere.
+    unanswered: Literal["fp", "tn"] | None = None
+
+    def view(self, counts: Counts, unanswered: Amount) -> Counts:
+        """The counts to give the formula, from a class's plain ones, whose `tn` holds the `unanswered`."""
+        if self.unanswered == "tn":
+            return counts
+        counts = answered(counts, unanswered)
+        return counts._replace(fp=counts.fp + unanswered) if self.unanswered else counts
 
     def given(self, **arguments: Any) -> "Metric":
         """This metric with the formula's own arguments filled in."""

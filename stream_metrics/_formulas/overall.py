@@ -7,8 +7,10 @@ from itertools import starmap
 from math import prod
 from operator import add
 
+import numpy as np
+
 from . import per_class
-from .metric import Amount, Counts, Metric, Ratio, metric
+from .metric import METRICS, Amount, Counts, Metric, Ratio, metric
 
 
 @metric("Accuracy", per_class=False)
@@ -20,9 +22,9 @@ def accuracy(classes: Sequence[Counts]) -> Ratio:
 @metric("Balanced accuracy (mean recall)", per_class=False)
 def balanced_accuracy(classes: Sequence[Counts]) -> Ratio:
     """The mean of the classes' recalls, so that a rare class counts as much as a common one."""
-    recalls = _recalls(classes)
+    recalls, count = _recalls(classes, 0)
     # From left to right, which `sum` no longer does for floats from Python 3.12 on.
-    return reduce(add, recalls, 0), len(recalls)
+    return reduce(add, recalls, 0), count
 
 
 @metric("Matthews correlation (MCC, phi)", "phi", per_class=False, bounds=(-1.0, 1.0), squared=True)
@@ -43,9 +45,15 @@ def kappa(classes: Sequence[Counts]) -> Ratio:
 @metric("Geometric mean (G-mean)", per_class=False)
 def geometric_mean(classes: Sequence[Counts]) -> Ratio:
     """The geometric mean of the classes' recalls; one class never found makes it 0."""
-    recalls = _recalls(classes)
+    recalls, count = _recalls(classes, 1)
+    defined = 1 * (count > 0)
     # Roots before the product, which would underflow over thousands of classes.
-    return (prod(recall ** (1 / len(recalls)) for recall in recalls), 1) if recalls else (0, 0)
+    return prod(recall ** (1 / count) for recall in recalls) * defined, defined
+
+
+OF_RECALLS = balanced_accuracy, geometric_mean
+# The metrics that follow from one proportion of the rows. Accuracy is the recall of all the classes pooled.
+PROPORTIONS = {"accuracy": per_class.recall} | {name: each for name, each in METRICS.items() if each.binomial}
 
 
 def weighted_kappa(classes: Sequence[Counts], by_distance: Mapping[int, Amount], power: int) -> Ratio:
@@ -79,6 +87,16 @@ def cost(counts: Counts, prices: Counts) -> Ratio:
     return sum(count * price for count, price in zip(counts, prices, strict=True)), sum(counts)
 
 
+def cost_metric(prices: Counts) -> Metric:
+    """The cost as a per-class metric. A negative row without an answer costs as much as a false positive."""
+
+    def formula(*cells: Amount) -> Ratio:
+        return cost(Counts(*cells), prices)
+
+    entry = Metric(formula, "cost", "", "", per_class=True, needs="prices", unanswered="fp")
+    return replace(entry, bounds=(min(prices), max(prices)), bigger_is_better=False)
+
+
 def _total(classes: Sequence[Counts]) -> Amount:
     return sum(classes[0]) if classes else 0
 
@@ -87,7 +105,16 @@ def _beyond_chance(classes: Sequence[Counts]) -> Amount:
     return sum([tp * tn - fp * fn for tp, fp, fn, tn in classes])
 
 
-def _recalls(classes: Sequence[Counts]) -> list[Amount]:
-    """The recall of each class that occurs in the truth; the others have none."""
-    ratios = starmap(per_class.recall.formula, classes)
-    return [found / rows for found, rows in ratios if (rows if isinstance(rows, int) else rows.any())]
+def _recalls(classes: Sequence[Counts], neutral: int) -> tuple[list[Amount], Amount]:
+    """The recalls of the classes that occur in the truth, and how many those are.
+
+    Among many matrices, one that lacks a class has `neutral` in its place.
+    """
+    ratios = list(starmap(per_class.recall.formula, classes))
+    if ratios and isinstance(ratios[0][1], np.ndarray):
+        found, rows = np.swapaxes(ratios, 0, 1)
+        if rows.all():
+            return list(found / rows), len(rows)
+        return list(np.where(rows > 0, found / rows, neutral)), (rows > 0).sum(axis=0)
+    recalls = [found / rows for found, rows in ratios if rows]
+    return recalls, len(recalls)

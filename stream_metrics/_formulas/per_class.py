@@ -17,7 +17,7 @@ def recall(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     return tp, tp + fn
 
 
-@metric("Specificity (TNR)", "tnr")
+@metric("Specificity (TNR)", "tnr", unanswered="fp")
 def specificity(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """Of the negative rows, the share that were predicted negative."""
     return tn, tn + fp
@@ -54,7 +54,7 @@ def fowlkes_mallows(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     return tp * tp, (tp + fp) * (tp + fn)
 
 
-@metric("False positive rate (fall-out)", bigger_is_better=False)
+@metric("False positive rate (fall-out)", bigger_is_better=False, unanswered="fp")
 def fpr(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """Of the negative rows, the share that raised a false alarm."""
     return fp, fp + tn
@@ -78,7 +78,7 @@ def false_omission_rate(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio
     return fn, fn + tn
 
 
-@metric("Informedness (Youden's J)", bounds=(-1.0, 1.0))
+@metric("Informedness (Youden's J)", bounds=(-1.0, 1.0), unanswered="fp")
 def informedness(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """Sensitivity plus specificity minus 1; guessing scores 0."""
     return tp * tn - fp * fn, (tp + fn) * (tn + fp)
@@ -90,31 +90,31 @@ def markedness(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     return tp * tn - fp * fn, (tp + fp) * (tn + fn)
 
 
-@metric("Positive likelihood ratio (LR+)", bounds=(0.0, inf))
+@metric("Positive likelihood ratio (LR+)", bounds=(0.0, inf), unanswered="fp")
 def lr_positive(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """The factor by which a positive prediction multiplies the odds of being positive."""
     return tp * (fp + tn), fp * (tp + fn)
 
 
-@metric("Negative likelihood ratio (LR-)", bounds=(0.0, inf), bigger_is_better=False)
+@metric("Negative likelihood ratio (LR-)", bounds=(0.0, inf), bigger_is_better=False, unanswered="fp")
 def lr_negative(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """The factor by which a negative prediction multiplies the odds of being positive."""
     return fn * (fp + tn), tn * (tp + fn)
 
 
-@metric("Diagnostic odds ratio (DOR)", bounds=(0.0, inf))
+@metric("Diagnostic odds ratio (DOR)", bounds=(0.0, inf), unanswered="fp")
 def diagnostic_odds_ratio(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """The odds of a positive prediction on positive rows, over those on negative rows."""
     return tp * tn, fp * fn
 
 
-@metric("Prevalence (base rate)", has_direction=False)
+@metric("Prevalence (base rate)", has_direction=False, unanswered="tn")
 def prevalence(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """The share of all rows that are positive."""
     return tp + fn, tp + fp + fn + tn
 
 
-@metric("Selection rate", has_direction=False)
+@metric("Selection rate", has_direction=False, unanswered="tn")
 def selection_rate(tp: Amount, fp: Amount, fn: Amount, tn: Amount) -> Ratio:
     """The share of all rows that were predicted positive."""
     return tp + fp, tp + fp + fn + tn

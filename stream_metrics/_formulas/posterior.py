@@ -1,127 +1,182 @@
-"""An interval for any function of a confusion matrix, from plausible matrices drawn around its counts."""
+"""Intervals for any functions of a confusion matrix, from plausible matrices drawn around its counts."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .intervals import Interval, around, normal_reach
-from .metric import Counts, Metric
-
-Array = NDArray[Any]
-
-MOST_DRAWS, FEWEST_DRAWS, FOLDS = 4000, 128, 128
-AMOUNTS_TO_DRAW = 1_000_000  # Many cells get fewer draws: their metrics are all but normal.
-AMOUNTS_AT_ONCE = 6_000_000
-TRACE = 1e-9  # What stays of an emptied cell, so that its class does not vanish from an average.
-
-
-class Matrices(NamedTuple):
-    """Matrices that share their cells: in matrix j, cell i holds ``amounts[i, j]``."""
-
-    classes: int
-    true: Array
-    pred: Array
-    amounts: Array
-
-    def summed(self, groups: Array, cells: Array) -> Array:
-        """The amounts of the cells in this mask, by each cell's group: a number below `classes`."""
-        width = self.amounts.shape[1]
-        places = groups[cells, None].astype(np.intp) * width + np.arange(width)
-        sums = np.bincount(places.ravel(), self.amounts[cells].ravel(), self.classes * width)
-        return sums.reshape(-1, width)
-
-    def occurring(self) -> Array:
-        """The classes that some cell has."""
-        return np.union1d(self.true, self.pred)
-
-    def against_rest(self) -> Counts:
-        """Each count as an array of classes by matrices."""
-        wrong = self.true != self.pred
-        tp, fp, fn = (
-            self.summed(self.true, ~wrong),
-            self.summed(self.pred, wrong),
-            self.summed(self.true, wrong),
-        )
-        rows = tp + fn
-        others = rows.sum(axis=0) - rows
-        # Subtracting a class that dwarfs the rest would round them away.
-        largest = rows[:, 0].argmax()
-        others[largest] = np.delete(rows, largest, axis=0).sum(axis=0)
-        return Counts(tp, fp, fn, np.maximum(others - fp, 0))
-
+from . import overall
+from .averages import OF_CLASSES
+from .draws import FOLDS, in_mean_weights, plausible, seeded, typical_weights, without_each_fold
+from .intervals import Interval, normal_reach
+from .matrices import Array, Matrices
+from .measure import NAMELESS, Measure
+from .metric import Metric
 
 Statistic = Callable[[Matrices], Array]
+Classes = tuple[int, ...]
 
 
-def posterior(
-    statistic: Statistic, seen: Matrices, present: Array, metric: Metric, value: float, tail: float
-) -> Interval:
-    """Quantiles of the statistic under a Dirichlet posterior. `seen` is one matrix of whole counts.
+def of_two_by_two(metrics: Sequence[Metric], seen: Matrices, tail: float) -> list[Interval]:
+    """Jeffreys' intervals for per-class metrics of one `Matrices.two_by_two`."""
+    (drawn,) = plausible(in_mean_weights(seen), np.full((4, 1), 0.5), seeded())
+    return [_ends(metric.values(*drawn.amounts), tail) for metric in metrics]
 
-    With two classes that is Jeffreys' interval. With more, each class's few rows make the posterior too
-    narrow and bias an average by more than its spread, so the jackknife sets the centre and the least width.
-    The prior is shared among the classes in `present`.
+
+def of_matrix(
+    measures: Sequence[Measure], values: Sequence[float], seen: Matrices, tail: float
+) -> list[Interval]:
+    """Intervals for these measures of one matrix. Those that need the same prior share their draws.
+
+    With more than two classes, each one's few rows make the posterior too narrow and bias an average by more
+    than its spread, so the jackknife sets the centre and the least width.
     """
-    if len(present) > 2 and math.isinf(value):  # One class's empty cell hides all the others.
-        return Interval(*metric.bounds)
-    while len(present) < 2:  # One class alone can show no error, so it gets a partner that is not read.
-        present, seen = np.append(present, seen.classes), seen._replace(classes=seen.classes + 1)
-    generator = np.random.default_rng(0)  # One seed, so that equal counts give equal intervals.
-    draws = _draws(statistic, _with_prior(seen, present, metric, value), generator)
+    sample = _Sample(seen)
+    found: list[list[Interval]] = [[] for _ in measures]
+    waiting: dict[_Prior, dict[int, Statistic]] = defaultdict(dict)
+    for place, (measure, value) in enumerate(zip(measures, values, strict=True)):
+        statistic, priors = sample.plan(measure, value)
+        for prior in priors:
+            waiting[prior][place] = statistic
+    for prior, statistics in waiting.items():
+        generator, matrix = seeded(), sample.numbered(prior.order)
+        draws = _read(statistics, plausible(*prior.added_to(matrix), generator))
+        trust = 0.0 if prior.unseen else 1 - 2 / len(prior.present)
+        folds = _read(statistics, without_each_fold(matrix, generator)) if trust else {}
+        for place, drawn in draws.items():
+            jackknife, (least, most) = None, measures[place].metric.bounds
+            if trust and least < values[place] < most:
+                value = float(statistics[place](matrix)[0])  # rounded as the folds' are
+                jackknife = _Jackknife(value, folds[place] - value, trust)
+            found[place].append(_ends(drawn, tail, jackknife))
+    return [
+        Interval(min(lows for lows, _ in ends), max(highs for _, highs in ends))
+        if ends
+        else Interval(*measure.metric.bounds)
+        for measure, ends in zip(measures, found, strict=True)
+    ]
+
+
+class _Prior(NamedTuple):
+    """One more hit and one more miss in all, shared among classes, so that many cannot swamp the data."""
+
+    order: Classes  # every class that is read; the other fields give places in it
+    present: Classes
+    hit: float
+    # These have no true row, and so could have any recall: they get only hits, or else only misses.
+    unseen: Classes = ()
+    unseen_hit: bool = False
+
+    def added_to(self, seen: Matrices) -> tuple[Matrices, Array]:
+        """The matrix with room for the prior's rows, and how many of them each cell gets."""
+        hits = [c for c in self.present if self.unseen_hit or c not in self.unseen]
+        wrong = zip(self.present, self._mistaken_for(seen), strict=True)
+        misses = [(true, pred) for true, pred in wrong if not (self.unseen_hit and true in self.unseen)]
+        added = [true * seen.classes + pred for true, pred in (*zip(hits, hits, strict=True), *misses)]
+        cells, places = np.unique(np.append(seen.true * seen.classes + seen.pred, added), return_inverse=True)
+        own, size = len(seen.true), len(cells)
+        sides = (np.bincount(places[:own], side[:, 0], size)[:, None] for side in seen.sides)
+        prior = np.bincount(
+            places[own:], [self.hit] * len(hits) + [1 / len(self.present)] * len(misses), size
+        )
+        return Matrices(seen.classes, *np.divmod(cells, seen.classes), *sides), prior[:, None]
+
+    def _mistaken_for(self, seen: Matrices) -> Classes:
+        """Each class's next, or the one whose predictions weigh most, as an audit sees least of it."""
+        if seen.squares is None:
+            return self.present[1:] + self.present[:1]
+        weights = typical_weights(seen, seen.pred)[:, 0]
+        *_, second, first = sorted(self.present, key=weights.__getitem__)
+        return tuple(second if true == first else first for true in self.present)
+
+
+class _Sample:
+    """One matrix, read the same whatever empty cells and classes it shared with other matrices."""
+
+    def __init__(self, seen: Matrices) -> None:
+        self._seen = in_mean_weights(seen.cells(np.flatnonzero(seen.amounts)))
+        self._true = set(self._seen.true.tolist())
+        self._occurring = self._true.union(self._seen.pred.tolist())
+        self._numbered: dict[Classes, Matrices] = {}
+
+    def numbered(self, order: Classes) -> Matrices:
+        if order not in self._numbered:
+            self._numbered[order] = self._seen.renumbered(order)
+        return self._numbered[order]
+
+    def plan(self, measure: Measure, value: float) -> tuple[Statistic, list[_Prior]]:
+        """What to read from the draws, and their priors. With no prior, the value could be anything."""
+        unseen, present = measure.lacking(self._true, self._occurring), measure.classes & self._occurring
+        if unseen:
+            covered = present = present | unseen
+        elif measure.metric in overall.OF_RECALLS:
+            covered = present = present & self._true
+        else:
+            covered = measure.classes if measure.covers_unseen else present
+            if measure.is_class_average and present - self._true and measure.settled(self._seen)[0]:
+                present &= self._true
+        present -= {measure.no_answer}
+        # One class alone can show no error, so it gets a partner that is not read.
+        present |= {NAMELESS + extra for extra in range(2 - len(present))}
+        order = [*sorted(self._occurring), *sorted((covered | present) - self._occurring)]
+        places = {c: place for place, c in enumerate(sorted(order) if measure.power else order)}
+
+        def placed(classes: frozenset[int]) -> Classes:
+            return tuple(sorted(map(places.__getitem__, classes)))
+
+        no_answer = None if measure.no_answer is None else places.get(measure.no_answer)
+        own = replace(
+            measure,
+            chosen=np.array(placed(covered), int),
+            covers_unseen=True,
+            no_answer=no_answer,
+            true_classes=len(self._true),
+        )
+        # One empty cell pins a geometric mean to 0; each class then needs a hit of its own to show its reach.
+        share, is_worst = 1 / len(present), value == own.metric.bounds[not own.metric.bigger_is_better]
+        prior = _Prior(tuple(places), placed(present), 1 - share if is_worst else share, placed(unseen))
+        if unseen:
+            return own, [prior, prior._replace(unseen_hit=True)]
+        if len(present) > 2 and math.isinf(value):  # One class's empty cell hides all the others.
+            return own, []
+        seen = self.numbered(prior.order)
+        if own.average not in OF_CLASSES or all(count.all() for count in own.counts_in(seen)):
+            return own, [prior]
+        if np.isnan(own.metric.values(*own.counts_in(seen))).all():
+            return own, []
+        kept = own.kept(seen)
+        return own if kept is None else partial(_keeping, own, kept), [prior]
+
+
+def _keeping(measure: Measure, kept: Array, drawn: Matrices) -> Array:
+    return measure.values(measure.totals(drawn) * kept)
+
+
+def _read(statistics: dict[int, Statistic], lots: Iterator[Matrices]) -> dict[int, Array]:
+    by_lot = [[statistic(lot) for statistic in statistics.values()] for lot in lots]
+    return dict(zip(statistics, map(np.concatenate, zip(*by_lot, strict=True)), strict=True))
+
+
+class _Jackknife(NamedTuple):
+    value: float
+    changes: Array  # in the value, from leaving out each fold
+    trust: float
+
+
+def _ends(draws: Array, tail: float, jackknife: _Jackknife | None = None) -> Interval:
     # Too few draws lie in a far tail to place it, so a nearer quantile is stretched out to it.
     near = max(tail, 10 / len(draws))
-    places = np.array([near, 0.05, 0.5, 0.95, 1 - near]) * len(draws)
-    low, lower, median, upper, high = np.sort(draws)[places.astype(int)].tolist()
+    draws.sort()
+    places = [int(share * len(draws)) for share in (near, 0.05, 0.5, 0.95, 1 - near)]
+    low, lower, median, upper, high = draws[places].tolist()
     centre, scale = median, normal_reach(tail) / normal_reach(near) if near > tail else 1.0
-    if len(present) > 2 and metric.bounds[0] < value < metric.bounds[1] and upper > lower:
-        bias, deviation = _jackknife(statistic, seen, value, generator)
-        trust = 1 - 2 / len(present)
+    if jackknife and upper > lower:
+        value, changes, trust = jackknife
+        bias, deviation = float((FOLDS - 1) * changes.mean()), math.sqrt((FOLDS - 1) * changes.var())
         centre += trust * (value - bias - median)
         scale *= 1 + trust * max(0, 2 * normal_reach(0.05) * deviation / (upper - lower) - 1)
-    return around(value, centre + scale * (low - median), centre + scale * (high - median), metric.bounds)
-
-
-def _with_prior(seen: Matrices, present: Array, metric: Metric, value: float) -> Matrices:
-    """One more hit and one more miss in all, shared among the classes, so that many cannot swamp the data."""
-    share = 1 / len(present)
-    # One empty cell pins a geometric mean to 0; each class then needs a hit of its own to show its reach.
-    hit = 1 - share if value == metric.bounds[not metric.bigger_is_better] else share
-    true, pred = (
-        np.concatenate([seen.true, present, present]),
-        np.r_[seen.pred, present, np.roll(present, -1)],
-    )
-    cells, places = np.unique(true.astype(np.int64) * seen.classes + pred, return_inverse=True)
-    amounts = np.bincount(places, np.append(seen.amounts, np.repeat([hit, share], len(present))))
-    return Matrices(seen.classes, cells // seen.classes, cells % seen.classes, amounts[:, None])
-
-
-def _draws(statistic: Statistic, shapes: Matrices, generator: "np.random.Generator") -> Array:
-    """Metrics ignore a matrix's scale, so independent gamma amounts serve as a Dirichlet draw."""
-    cells, values = len(shapes.true), []
-    for width in _widths(shapes, min(MOST_DRAWS, max(FEWEST_DRAWS, AMOUNTS_TO_DRAW // cells))):
-        amounts = generator.standard_gamma(shapes.amounts, (cells, width))
-        values.append(statistic(shapes._replace(amounts=np.maximum(amounts, TRACE, out=amounts))))
-    return np.concatenate(values)
-
-
-def _jackknife(
-    statistic: Statistic, seen: Matrices, value: float, generator: "np.random.Generator"
-) -> tuple[float, float]:
-    """The statistic's bias and standard deviation, from dealing the rows into folds and leaving out each."""
-    undealt, folds_left, values = seen.amounts[:, 0], FOLDS, []
-    for width in _widths(seen, FOLDS):
-        dealt = generator.binomial(undealt, width / folds_left)
-        undealt, folds_left = undealt - dealt, folds_left - width
-        kept = seen.amounts - generator.multinomial(dealt, np.full(width, 1 / width))
-        values.append(statistic(seen._replace(amounts=np.maximum(kept, TRACE))))
-    changes = np.concatenate(values) - value
-    return float((FOLDS - 1) * changes.mean()), math.sqrt((FOLDS - 1) * changes.var())
-
-
-def _widths(matrices: Matrices, count: int) -> Iterator[int]:
-    """`count` matrices in lots that fit in memory."""
-    most = max(1, AMOUNTS_AT_ONCE // (len(matrices.true) + matrices.classes))
-    return (min(most, count - done) for done in range(0, count, most))
+    return Interval(centre + scale * (low - median), centre + scale * (high - median))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .posterior import Array
+from .matrices import Array
 
 DECILES = np.arange(1, 10) / 10
 LEAST_EXPECTED = 5  # rows in a cell, for the chi-squared distribution to fit

@@ -29,7 +29,7 @@ class Trace(NamedTuple):
 
 
 def _binary(code: int, function: Callable[[Any, Any], Any], swapped: bool = False) -> Any:
-    def method(self: "_Traced", other: Any) -> "_Traced":
+    def method(self: "_Traced", other: object) -> "_Traced":
         if code == ADD and type(other) is int and not other:  # What a sum starts from.
             return self
         left, right = (self.given(other), self) if swapped else (self, self.given(other))
@@ -44,7 +44,7 @@ def _binary(code: int, function: Callable[[Any, Any], Any], swapped: bool = Fals
 class _Traced:
     """A number that notes what is done with it."""
 
-    def __init__(self, steps: list[Step], step: Step, value: Any) -> None:
+    def __init__(self, steps: list[Step], step: Step, value: float) -> None:
         self.steps, self.place, self.value = steps, len(steps), value
         steps.append(step)
 
@@ -72,8 +72,6 @@ class _Traced:
     def __bool__(self) -> bool:
         self.steps.append(Step(IS_NOT_ZERO if self.value else IS_ZERO, self.place))
         return bool(self.value)
-
-    any = __bool__
 
     def __eq__(self, other: object) -> bool:
         return not self - other
