@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from .._errors import BadRow, at_row
 from .._kernels.coded import Coded, Rows
 from .._kernels.fixed_point import Floats
+from .._kernels.table import Limbs
 from .labels import Label
 
-Values = Mapping[str, Any]  # by the name of the column: y_true, y_pred or score
+Values = Mapping[str, Any]  # by the name of the column: y_true, y_pred, score or cluster
 
 
 class Row(NamedTuple):
@@ -32,13 +33,17 @@ class Batch:
     columns: Values
     w: Floats | None = None
     has_zero_weights: bool = False
-    # How often each row occurs, for callers that have grouped their rows already.
+    # How many like rows each stands for, from 1 up.
     repeats: NDArray[np.int64] | None = None
     at: NDArray[np.int64] | None = None
     by: dict[str, Coded] = field(default_factory=dict)
     # Each row's slices and steps as one key, once the wrappers have worked it out.
     paths: Coded | None = None
     source: "tuple[Batch, Rows] | None" = None
+    # Whether any row's score may be NaN, where the accumulator can count a row without one.
+    may_lack_scores: bool = False
+    # If the rows that each stands for differ in weight, their sums as a Table has them; `w` is then a sample.
+    sums: Limbs | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -56,6 +61,8 @@ class Batch:
             {name: column[rows] for name, column in self.by.items()},
             taken(self.paths),
             (self, rows),
+            self.may_lack_scores,
+            taken(self.sums),
         )
 
     def rows(self) -> Iterator[Row]:

@@ -5,19 +5,22 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._errors import at_row
 from .._kernels.coded import Coded
-from .._kernels.fixed_point import Floats
+from .._kernels.fixed_point import Floats, exact_sum
 from .containers import to_coded, to_column
 from .labels import Label, as_label, unwrapped
-from .weights import as_number
+from .weights import as_count, as_number, check_room
 
 T = TypeVar("T")
 
 
-def read_labels(column: Any, name: str, rule: Callable[[Any, str], Label | None] = as_label) -> Coded:
+def read_labels(column: object, name: str, rule: Callable[[Any, str], Label | None] = as_label) -> Coded:
     """A column whose values are labels in their one spelling, or None where they are missing."""
+    if type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "bi":
+        return Coded(column)
     coded = to_coded(column, name)
     if coded.values is None:
         return coded
@@ -32,7 +35,7 @@ def read_labels(column: Any, name: str, rule: Callable[[Any, str], Label | None]
     return Coded(coded.codes, labels)
 
 
-def read_numbers(column: Any, name: str, gaps: bool = False) -> Floats:
+def read_numbers(column: object, name: str, gaps: bool = False) -> Floats:
     """With `gaps`, a missing value is NaN and is not refused yet."""
     array = to_column(column, name)
     if array.dtype.kind in "biuf":
@@ -44,11 +47,22 @@ def read_numbers(column: Any, name: str, gaps: bool = False) -> Floats:
     return np.array(each_row(array, lambda value: rule(value, name)), np.float64)
 
 
-def number_or_nan(value: Any, name: str) -> float:
+def number_or_nan(value: object, name: str) -> float:
     return np.nan if unwrapped(value) is None else as_number(value, name)
 
 
-def each_row(column: Iterable[Any], rule: Callable[[Any], T]) -> list[T]:
+def read_counts(column: object) -> NDArray[np.int64]:
+    """How many like rows each row stands for."""
+    array = to_column(column, "count")
+    if array.dtype.kind in "iuf" and ((array >= 0) & (array < 2.0**62) & (array == np.floor(array))).all():
+        counts = array.astype(np.int64)
+    else:
+        counts = np.array(each_row(array, as_count), np.int64)
+    check_room(exact_sum(counts), 0)
+    return counts
+
+
+def each_row(column: Iterable[object], rule: Callable[[Any], T]) -> list[T]:
     """Apply a rule row by row, for columns that have no quicker way."""
     results: list[T] = []
     try:

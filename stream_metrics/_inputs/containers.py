@@ -17,15 +17,15 @@ def _library(column: object) -> str:
     return next((name for name in ("pandas", "polars", "pyarrow", "torch") if name in homes), "")
 
 
-def is_single(value: Any) -> bool:
+def is_single(value: object) -> bool:
     """Whether this is one value for all rows, and no column."""
     return isinstance(value, str) or not (hasattr(value, "__len__") or hasattr(value, "__iter__"))
 
 
-def has_zone(column: Any) -> bool:
+def has_zone(column: object) -> bool:
     """Whether a column of times says where they are. As an array, it is then in UTC."""
     if getattr(column, "shape", ())[1:] == (1,) and _library(column) in _AS_CODED:
-        (column,) = _columns_of(column)
+        (column,) = columns_of(column)
     kind = getattr(column, "dtype", getattr(column, "type", None))
     kind = getattr(getattr(kind, "categories", None), "dtype", kind)
     kind = getattr(kind, "pyarrow_dtype", kind)
@@ -33,13 +33,13 @@ def has_zone(column: Any) -> bool:
     return bool(getattr(kind, "tz", None) or getattr(kind, "time_zone", None))
 
 
-def _columns_of(frame: Any) -> list[Any]:
+def columns_of(frame: Any) -> list[Any]:
     if hasattr(frame, "iloc"):
         return [column for _, column in frame.items()]
     return list(frame.get_columns() if hasattr(frame, "get_columns") else frame.columns)
 
 
-def column_names(frame: Any) -> list[Any]:
+def column_names(frame: object) -> list[Any]:
     """Those of a pandas, Polars or Arrow table; anything else has none."""
     return list(getattr(frame, "column_names", getattr(frame, "columns", ())))
 
@@ -53,7 +53,7 @@ def to_array(column: Any, name: str) -> NDArray[Any]:
         tensor = column.detach().cpu()
         return np.asarray(tensor.double() if tensor.is_floating_point() else tensor)
     if library and _is_mixed_frame(column, library):
-        return np.column_stack([to_array(part, name) for part in _columns_of(column)])
+        return np.column_stack([to_array(part, name) for part in columns_of(column)])
     if library and (array := _AS_ARRAY[library](column)) is not None:
         return array
     if np.ma.isMaskedArray(column):
@@ -81,7 +81,7 @@ def _is_mixed_frame(frame: Any, library: str) -> bool:
     return library != "pandas" or not all(isinstance(kind, np.dtype) for kind in frame.dtypes)
 
 
-def _pandas_array(column: Any) -> NDArray[Any] | None:
+def _pandas_array(column: object) -> NDArray[Any] | None:
     kind = getattr(column, "dtype", None)
     if hasattr(kind, "pyarrow_dtype"):
         return _arrow_array(sys.modules["pyarrow"].array(column))
@@ -107,7 +107,7 @@ def _arrow_array(column: Any) -> NDArray[Any] | None:
     return np.asarray(column) if has_own_gap or is_plain or is_rows else _objects(column.to_pylist())
 
 
-def to_column(column: Any, name: str) -> NDArray[Any]:
+def to_column(column: object, name: str) -> NDArray[Any]:
     array = to_array(column, name)
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
@@ -120,13 +120,13 @@ def to_column(column: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def to_coded(column: Any, name: str) -> Coded:
+def to_coded(column: object, name: str) -> Coded:
     """A column of labels, not yet checked. Categories keep their codes, and nulls never make ints floats."""
     if isinstance(column, Coded):
         return column
     native = None if type(column) is np.ndarray else _AS_CODED.get(_library(column))
     if native and getattr(column, "shape", ())[1:] == (1,):
-        (column,) = _columns_of(column)
+        (column,) = columns_of(column)
     coded = native(column) if native and len(getattr(column, "shape", ())) < 2 else None
     return _from_array(to_column(column, name)) if coded is None else coded
 

@@ -14,7 +14,7 @@ from .containers import is_single
 from .labels import Label, as_label, unwrapped
 
 
-def as_key(value: Any, name: str = "a key") -> Label | None:
+def as_key(value: object, name: str = "a key") -> Label | None:
     """A label, or the text of a date, a period or a band."""
     try:
         return as_label(value, name)
@@ -30,13 +30,13 @@ def as_key(value: Any, name: str = "a key") -> Label | None:
         raise
 
 
-def read_keys(by: Any, names: tuple[str, ...]) -> dict[str, Label | None]:
+def read_keys(by: object, names: tuple[str, ...]) -> dict[str, Label | None]:
     if isinstance(by, tuple | list) and len(by) == len(names):
         by = dict(zip(names, by, strict=True))
     return {name: as_key(key, f"the key {name!r}") for name, key in _by_name(by, names).items()}
 
 
-def read_key_columns(by: Any, names: tuple[str, ...], size: int) -> dict[str, Coded]:
+def read_key_columns(by: object, names: tuple[str, ...], size: int) -> dict[str, Coded]:
     if isinstance(by, list) and all(isinstance(key, tuple) and len(key) == len(names) for key in by):
         by = {name: [key[place] for key in by] for place, name in enumerate(names)}
     columns = {}

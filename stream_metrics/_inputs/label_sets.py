@@ -13,11 +13,12 @@ from .._errors import BadRow, at_row, quoted
 from .._kernels.coded import Coded, Rows
 from .columns import each_row, read_labels
 from .containers import column_names, to_array
-from .labels import Label, as_label, check_same_kind, unwrapped
+from .labels import NO_ANSWER, Label, as_label, check_same_kind, unwrapped
 from .names import labels_of
 from .readers import Reader
 
 Declared = Collection[Label] | None
+_PLAIN = set[type](), {int}, {str}  # the types in a set whose labels have their one spelling
 _AMBIGUOUS = "may be indicators or labels; give sets, or declare labels=[...] and give a 2-D indicator array."
 
 
@@ -65,8 +66,12 @@ def label_sets_reader(declared: Declared) -> Reader:
     return Reader(partial(as_label_set, declared=declared), partial(read_label_sets, declared=declared), iter)
 
 
-def as_label_set(row: Any, name: str, declared: Declared) -> list[Label] | None:
+def as_label_set(row: object, name: str, declared: Declared) -> list[Label] | None:
     """A row's distinct labels in order, or None if the row or one of its labels is missing."""
+    if type(row) is set and {*map(type, row)} in _PLAIN:
+        return _Read(sorted(row))
+    if isinstance(row, str) and row == NO_ANSWER:
+        return _Read([NO_ANSWER])
     members = row if isinstance(row, list | tuple | Set) else _members(row, name)
     if members is None:
         return None
@@ -88,7 +93,7 @@ def as_label_set(row: Any, name: str, declared: Declared) -> list[Label] | None:
         raise
 
 
-def read_label_sets(column: Any, name: str, declared: Declared) -> LabelSets:
+def read_label_sets(column: object, name: str, declared: Declared) -> LabelSets:
     if hasattr(column, "tocsr") or len(getattr(column, "shape", ())) > 1:
         return _from_indicators(column, name, declared)
     if isinstance(column, str | bytes | Mapping | Set) or not isinstance(column, Iterable):
@@ -112,7 +117,7 @@ def _as_list(values: Any) -> list[Any]:
     return list(getattr(values, convert)() if convert else values)
 
 
-def _members(row: Any, name: str) -> list[Any] | None:
+def _members(row: object, name: str) -> list[Any] | None:
     if hasattr(row, "as_py"):
         row = row.as_py()
     one_axis = len(getattr(row, "shape", (0,))) == 1

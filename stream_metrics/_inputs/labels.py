@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import Doubt, Refusal, listed, quoted, warn
+from .._kernels.table import NO_ANSWER as NO_ANSWER
 
 Label = int | str
 LARGEST_WHOLE_FLOAT = 2**53
@@ -27,7 +28,7 @@ def unwrapped(value: Any) -> Any:
     return value
 
 
-def as_label(value: Any, name: str = "a label") -> Label | None:
+def as_label(value: object, name: str = "a label") -> Label | None:
     """The one spelling of a label, or None if it is missing."""
     if type(value) is str or type(value) is int or value is None:
         return value
@@ -59,7 +60,7 @@ def as_label(value: Any, name: str = "a label") -> Label | None:
     return whole
 
 
-def required_label(value: Any, name: str) -> Label:
+def required_label(value: object, name: str) -> Label:
     label = as_label(value, name)
     if label is None:
         raise ValueError(f"{name} is {quoted(value)}, a missing value; give a bool, an int or a str.")
@@ -74,7 +75,7 @@ def check_same_kind(label: Label | None, other: Label | None) -> None:
         )
 
 
-def declared_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
+def declared_labels(labels: Iterable[object]) -> tuple[Label, ...]:
     if isinstance(labels, str | bytes | set | frozenset):
         raise TypeError(f"labels is {quoted(labels)}; give the classes in order, as a list.")
     declared = tuple(required_label(label, "one of labels") for label in labels)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import product, takewhile
-from typing import Any
 
 from .._errors import listed
 from .labels import Label, as_label
@@ -13,7 +12,7 @@ from .labels import Label, as_label
 _DEFAULT_NAME = re.compile(r"(column|col|field|unnamed:|_?c|[fvx_])[_ ]?[0-9]+", re.IGNORECASE)
 
 
-def labels_of(names: Iterable[Any], declared: Collection[Label], what: str) -> list[Label]:
+def labels_of(names: Iterable[object], declared: Collection[Label], what: str) -> list[Label]:
     """The label that each column stands for. Names that say nothing of the labels go by position."""
     names, labels = list(names), list(declared)
     by_spelling = {str(label): label for label in labels}
@@ -32,7 +31,12 @@ def labels_of(names: Iterable[Any], declared: Collection[Label], what: str) -> l
     )
 
 
-def labels_within(names: Iterable[Any], labels: Collection[Label]) -> list[Label] | None:
+def are_default(names: Sequence[object]) -> bool:
+    """Whether nobody has named these columns."""
+    return names == list(range(len(names))) or all(_DEFAULT_NAME.fullmatch(str(name)) for name in names)
+
+
+def labels_within(names: Iterable[object], labels: Collection[Label]) -> list[Label] | None:
     """The label in each name, past a prefix and a suffix that all share, if they match one to one."""
     texts = list(map(_spelling, names))
     is_default = all(map(_DEFAULT_NAME.fullmatch, texts)) and set(texts) != set(map(str, labels))
@@ -55,12 +59,12 @@ def labels_within(names: Iterable[Any], labels: Collection[Label]) -> list[Label
     return None
 
 
-def classes_of(names: Sequence[Any], some: Collection[Label], what: str) -> list[Label | None]:
+def classes_of(names: Sequence[object], some: Collection[Label], what: str) -> list[Label | None]:
     """The class of each column, where just `some` classes are known. None where a name can be no class."""
     texts, are_text = list(map(_spelling, names)), any(isinstance(label, str) for label in some)
 
     def read(cut: list[str]) -> list[Label | None]:
-        return [*cut] if are_text else list(map(_whole_number, cut))
+        return [*cut] if are_text else list(map(whole_number, cut))
 
     plain = read(texts)
     if not (texts and some) or any(label in some for label in plain):
@@ -103,7 +107,7 @@ def _shared_start(names: Sequence[str]) -> int:
     return sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False)))
 
 
-def _whole_number(text: str) -> int | None:
+def whole_number(text: str) -> int | None:
     if digits := re.fullmatch(r"(-?[0-9]{1,18})(\.0)?", text):
         return int(digits[1])
     return {"false": 0, "true": 1}.get(text.lower())
@@ -112,10 +116,11 @@ def _whole_number(text: str) -> int | None:
 def _spellings_of(label: Label) -> list[str]:
     if isinstance(label, str):
         return [label]
-    return [str(label), f"{label}.0", *[str(bool(label))] * (label in (0, 1))]
+    as_numbers = [str(label), f"{label}.0"]
+    return [*as_numbers, str(bool(label))] if label in (0, 1) else as_numbers
 
 
-def _spelling(name: Any) -> str:
+def _spelling(name: object) -> str:
     with suppress(TypeError, ValueError):
         name = as_label(name)
     return str(name)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import listed, quoted
+from .._kernels.bins_twin import SLACK
 from .._kernels.fixed_point import Floats
 from .columns import each_row, number_or_nan
 from .containers import column_names, to_array
@@ -37,6 +38,12 @@ def as_probabilities(row: Any, places: Places, rule: Callable[[Any, str], float]
         for label in named:
             check_declared(label, places)
         row = [named.get(label, 0.0) for label in places]
+        if len(named) < len(places) and any(rule(v, "a probability") < -SLACK for v in named.values()):
+            absent = listed([label for label in places if label not in named])
+            raise ValueError(
+                f"The row has a negative score and none for {absent}, which would count as 0 and outrank it; "
+                "give every label a score, or turn logits and log-probabilities into probabilities."
+            )
     if isinstance(row, str | bytes | set | frozenset) or not isinstance(row, Iterable):
         raise TypeError(f"probabilities is {quoted(row)}; give a dict by label, or a row in labels order.")
     if hasattr(row, "shape"):
@@ -53,7 +60,7 @@ def as_probabilities(row: Any, places: Places, rule: Callable[[Any, str], float]
 def read_probabilities(rows: Any, places: Places) -> Floats:
     """A batch as a 2-D copy, with NaN for what is missing. A data frame's columns may go by their names."""
 
-    def read_row(row: Any) -> list[float]:
+    def read_row(row: object) -> list[float]:
         is_missing = unwrapped(row) is None or (isinstance(row, float) and row != row)
         return [np.nan] * len(places) if is_missing else as_probabilities(row, places, number_or_nan)
 

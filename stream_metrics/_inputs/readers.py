@@ -22,7 +22,6 @@ class Reader:
         check: For scores, what is asked of the rows that count, and not of those that are skipped.
         optional: Whether a call may leave the column out.
         parts: The labels that a value has a number for, in order, if it has several.
-        repeats: Whether equal values may come as one row with its repeats.
     """
 
     one: Callable[[Any, str], Any]
@@ -31,8 +30,7 @@ class Reader:
     check: Callable[[Any], None] | None = None
     optional: bool = False
     parts: tuple[Label, ...] = ()
-    repeats: bool = False
 
 
-LABEL = Reader(as_label, read_labels, labels=lambda label: (label,), repeats=True)
+LABEL = Reader(as_label, read_labels, labels=lambda label: (label,))
 SCORE = Reader(lambda value, _: as_score(value), lambda column, _: read_scores(column), check=check_scores)

@@ -11,7 +11,7 @@ from .columns import read_numbers
 from .weights import as_number
 
 
-def as_score(value: Any, name: str = "the score") -> float:
+def as_score(value: object, name: str = "the score") -> float:
     score = as_number(value, name)
     if not math.isfinite(score):
         raise ValueError(f"{name} is {score}; it must be a finite number. Correct or drop the row.")

@@ -14,7 +14,7 @@ from .._kernels.table import Codes, Limbs, Table
 
 Wholes = NDArray[np.int64]
 
-_WIDEST_TALLY = 2048  # The tally is a square of counters, of up to 40 bytes each.
+_WIDEST_TALLY = 2048  # The tally is a square of counters, of up to 88 bytes each.
 _WORTH_POLARS = 10_000
 
 
@@ -23,8 +23,7 @@ def tabulated(
 ) -> Table:
     """With `paths`, each key starts with its row's path."""
     if paths is not None:
-        codes, distinct = numbered([paths, *columns])
-        rows, weight = sum_by(codes, len(distinct), weights, repeats)
+        distinct, rows, weight = _summed([paths, *columns], weights, repeats)
         rest, rests = _joined(_columns(distinct[:, 1:], columns), len(rows))
         return Table(list(paths.values or ()), distinct[:, 0].astype(np.int32), rests, rest, rows, weight)
     if len(columns) <= 2 and repeats is None:
@@ -32,8 +31,8 @@ def tabulated(
         widest = min(_WIDEST_TALLY, 16 + int(2 * len(columns[0]) ** 0.5))
         if cells := tally(*_alike(columns[0].codes, columns[-1].codes), weights, widest):
             return table_of(list(map(_like, cells[:2], columns)), *cells[2:])
-    codes, distinct = numbered(columns)
-    return table_of(_columns(distinct, columns), *sum_by(codes, len(distinct), weights, repeats))
+    distinct, rows, weight = _summed(columns, weights, repeats)
+    return table_of(_columns(distinct, columns), rows, weight)
 
 
 def table_of(keys: Sequence[Coded], rows: Wholes, weight: Limbs | None) -> Table:
@@ -72,6 +71,17 @@ def grouped_by_polars(y_true: Any, y_pred: Any) -> tuple[Any, Any, Any] | None:
         return None
     pairs = polars.DataFrame({"true": y_true, "pred": y_pred}).group_by("true", "pred").len()
     return pairs["true"], pairs["pred"], pairs["len"].to_numpy()
+
+
+def _summed(
+    columns: Sequence[Coded], weights: Floats | None, repeats: Wholes | None
+) -> tuple[Wholes, Wholes, Limbs | None]:
+    """The codes, rows and weight of each cell that has rows with weight."""
+    codes, distinct = numbered(columns)
+    rows, weight = sum_by(codes, len(distinct), weights, repeats)
+    if weight is None or (held := rows > 0).all():
+        return distinct, rows, weight
+    return distinct[held], rows[held], weight[held]
 
 
 def _columns(distinct: Wholes, like: Sequence[Coded]) -> list[Coded]:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from fractions import Fraction
@@ -45,11 +46,13 @@ def to_micros(moment: datetime) -> int:
     return (moment - _EPOCH) // TICK
 
 
-def as_time(value: Any, name: str = "at", zone: tzinfo | None = None) -> int:
-    """A datetime, a date, a NumPy datetime64 or epoch seconds. A naive time is in `zone`, or else UTC."""
+def as_time(value: object, name: str = "at", zone: tzinfo | None = None) -> int:
+    """A datetime, date, datetime64, ISO 8601 text or epoch seconds. A naive time is in `zone` or UTC."""
     moment = value if type(value) is float or type(value) is datetime else unwrapped(value)
     if moment is None or moment != moment:
         raise ValueError(f"{name} is missing ({quoted(value)}); give every row a time, or drop the row.")
+    if isinstance(moment, str):
+        moment = _from_iso(moment, name)
     if isinstance(moment, date):
         if not isinstance(moment, datetime):
             moment = datetime(moment.year, moment.month, moment.day)
@@ -64,6 +67,15 @@ def as_time(value: Any, name: str = "at", zone: tzinfo | None = None) -> int:
         raise TypeError(f"{name} is {quoted(value)}; give a datetime, a NumPy datetime64 or epoch seconds.")
     _check_year(moment, value, name)
     return round(float(moment) * SECOND)
+
+
+def _from_iso(text: str, name: str) -> datetime:
+    with suppress(ValueError):
+        if not text.isdigit():  # Epoch milliseconds can look like a date and a time run together.
+            return datetime.fromisoformat(text.strip())
+    raise ValueError(
+        f'{name} is {quoted(text)}; write it as in "2025-03-01T09:30:00Z", or give a datetime or a number.'
+    )
 
 
 def _offset(wall: int, zone: tzinfo | None, fold: int = 0) -> int:
@@ -83,7 +95,7 @@ def _check_year(seconds: Any, value: object, name: str) -> None:
         )
 
 
-def read_times(column: Any, size: int, zone: tzinfo | None = None, name: str = "at") -> NDArray[np.int64]:
+def read_times(column: object, size: int, zone: tzinfo | None = None, name: str = "at") -> NDArray[np.int64]:
     """A time for each row. One time stands for all `size` rows, and None for now."""
     if is_single(column):
         return np.full(size, now() if column is None else as_time(column, name, zone))

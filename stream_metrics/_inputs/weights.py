@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._errors import at_row, quoted
+from .._kernels.backend import weight_range
 from .._kernels.fixed_point import LIMIT, ONE, Floats, to_units
 from .labels import unwrapped
 
 SMALLEST = 1e-12  # below this, the unit would leave a weight fewer than seven digits
 
 
-def as_number(value: Any, name: str) -> float:
+def as_number(value: object, name: str) -> float:
     if type(value) is float:
         return value
     number = unwrapped(value)
@@ -38,7 +39,7 @@ def _in_range(weight: Any) -> Any:
     return (weight == 0) | ((weight >= SMALLEST) & (weight < LIMIT))
 
 
-def as_weight(value: Any, name: str = "the weight") -> float:
+def as_weight(value: object, name: str = "the weight") -> float:
     weight = as_number(value, name)
     if _in_range(weight):
         return weight
@@ -50,20 +51,27 @@ def as_weight(value: Any, name: str = "the weight") -> float:
 
 def check_weights(weights: Floats) -> bool:
     """Apply `as_weight` to a column, and say whether any weight is 0."""
-    if not len(weights):
-        return False
-    # In blocks, so that the second look at each finds it in the cache.
-    blocks = (weights[start : start + 65_536] for start in range(0, len(weights), 65_536))
-    lows, sums = zip(*((block.min(), block.sum()) for block in blocks), strict=True)
-    least, total = min(lows), sum(sums)
-    if not (least >= SMALLEST and total < LIMIT):
+    least, most, zeros = weight_range(weights)
+    if not (least >= SMALLEST and 0 <= most < LIMIT):
         row = np.argmin(_in_range(weights))
         try:
             as_weight(weights[row])
         except ValueError as error:
             raise at_row(row, error) from None
-        check_room(0, to_units(min(total, LIMIT)))
-    return bool(least == 0)
+    if most * len(weights) >= LIMIT:
+        check_room(0, to_units(weights.sum()))
+    return zeros > 0
+
+
+def as_count(value: object) -> int:
+    number = unwrapped(value)
+    if isinstance(number, bool) or not isinstance(number, Real | Decimal):
+        raise (ValueError if number is None else TypeError)(f"count is {quoted(value)}; give a whole number.")
+    if number != number or not 0 <= float(number) < 2.0 * LIMIT or number != (whole := int(number)):  # type: ignore[arg-type]
+        remedy = "it must be a whole number from 0. Give a row's weight as w"
+        raise ValueError(f"count is {quoted(value)}; {remedy}.")
+    check_room(whole, 0)
+    return whole
 
 
 def check_room(rows: int, units: int) -> None:

@@ -13,25 +13,16 @@ NAME = _wanted or ("compiled" if all(find_spec(f"{__package__}.{name}") for name
 
 if TYPE_CHECKING or NAME == "numpy":
     from .bins_twin import Bins, lower_edges
-    from .twin import (
-        Cells,
-        Guard,
-        Program,
-        Routes,
-        Shortcuts,
-        distinct_rows,
-        partition,
-        routed,
-        sum_by,
-        tally,
-    )
+    from .cells_twin import Cells, Guard
+    from .scans_twin import decoded_rows, distinct_rows, partition, sum_by, tally, weight_range
+    from .shortcuts_twin import Program, Routes, Shortcuts, count_known, routed
 else:
     from .bins import Bins, lower_edges
     from .cells import Cells, Guard
     from .program import Program
     from .routes import Routes, routed
-    from .scans import distinct_rows, partition, sum_by, tally
-    from .shortcuts import Shortcuts
+    from .scans import decoded_rows, distinct_rows, partition, sum_by, tally, weight_range
+    from .shortcuts import Shortcuts, count_known
 
 __all__ = [
     "NAME",
@@ -41,10 +32,13 @@ __all__ = [
     "Program",
     "Routes",
     "Shortcuts",
+    "count_known",
+    "decoded_rows",
     "distinct_rows",
     "lower_edges",
     "partition",
     "routed",
     "sum_by",
     "tally",
+    "weight_range",
 ]

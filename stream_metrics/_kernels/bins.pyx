@@ -12,6 +12,7 @@ from libc.math cimport fabs, ldexp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
+from .cells cimport Cells
 from .fixed cimport from_int, join_limbs, to_bits, to_int, to_units, u128, vectorized
 
 import numpy as np
@@ -338,8 +339,10 @@ cdef class Bins:
     def sum_limbs(self):
         return np.frombuffer((<char*>self.totals)[:SUMS * sizeof(Sum)], np.uint64) if self.level else None
 
-    def quick_mean(self, size_t start, size_t stop):
+    def quick_mean(self, size_t start, size_t stop, Cells labels=None):
         cdef u128 total = 0
+        if labels is not None and labels.positive is None:
+            return None
         self.keep_sums()
         if not self.rows or self.totals[OUTSIDE].low or self.surplus or not start <= stop <= SUMS:
             return None
@@ -399,13 +402,25 @@ cdef class Bins:
         else:
             self.free()
 
-    def add_rows(self, const double[::1] scores, const uint8_t[::1] positive, const double[::1] weights):
+    def add_rows(
+        self, const double[::1] scores, const uint8_t[::1] positive, const double[::1] weights,
+        const int64_t[::1] repeats,
+    ):
+        cdef int64_t rows
+        cdef u128 units
         cdef double edges[BLOCK]
         cdef Terms terms
         cdef Py_ssize_t block, start, size, i
         cdef Sum* sums
         cdef const uint8_t* flags
+        cdef int level
         self.order = None
+        if not self.rows and scores.shape[0] > self.most:  # This spares making exact bins only to join them.
+            size = min(scores.shape[0], 2 * self.most)
+            level = self.first_level(&scores[0], size)
+            if level:
+                self.reserve(self.most + min(self.most, BLOCK))
+                self.join(level)
         for block in range((scores.shape[0] + BLOCK - 1) // BLOCK):
             start, sums = block * BLOCK, self.totals
             size, flags = min(BLOCK, scores.shape[0] - start), &positive[start]
@@ -413,15 +428,17 @@ cdef class Bins:
             find_edges(edges, &scores[start], size, self.level)
             if sums:
                 find_terms(&terms, &scores[start], flags, size)
-            if weights is None:
+            if weights is None and repeats is None:
                 self.count(edges, flags, size)
                 if sums:
                     add_unweighted(sums, &terms, size)
             else:
                 for i in range(size):
-                    self.bump(edges[i], flags[i] != 0, 1, to_units(weights[start + i]))
-                for i in range(size if sums else 0):
-                    add_terms(sums, &terms, i, 1, to_units(weights[start + i]))
+                    rows = 1 if repeats is None else repeats[start + i]
+                    units = to_units(1.0 if weights is None else weights[start + i]) * <uint64_t>rows
+                    self.bump(edges[i], flags[i] != 0, rows, units)
+                    if sums:
+                        add_terms(sums, &terms, i, rows, units)
             self.fit()
 
     cpdef absorb(self, Bins other):
@@ -436,7 +453,7 @@ cdef class Bins:
         if not self.rows and other.live <= self.most:
             return self.become(other)
         if other.level > self.level:
-            self.coarsen(other.level)
+            self.join(other.level)
         for block in range((other.used + BLOCK - 1) // BLOCK):
             start = block * BLOCK
             size = min(BLOCK, other.used - start)
@@ -680,46 +697,63 @@ cdef class Bins:
                             self.surplus[bin - self.bins].units[side] += extra.units[side]
         return 0
 
-    cdef int coarsen(self, int level) except -1:
+    def coarsen(self, int level):
+        if self.rows and self.level < level <= LAST_LEVEL:
+            self.join(level)
+
+    cdef int join(self, int level) except -1:
         self.keep_sums()
         self.order = None
         return self.rebuild(level)
 
     cdef inline int fit(self) except -1:
+        global likely_level
         if self.live > self.most and not self.level:
-            self.coarsen(self.first_level())
+            self.join(self.first_level(NULL, 0))
         while self.live > self.most and self.level < LAST_LEVEL:
-            self.coarsen(self.level + 1)
+            self.join(self.level + 1)
+            likely_level = self.level
         return 0
 
-    cdef int first_level(self) except -1:
-        """The lowest level at which exact bins would fit. It borrows the index, which must be built again."""
+    cdef int first_level(self, const double* coming, Py_ssize_t more) except -1:
+        """The lowest level at which these exact bins would fit. With scores that are coming, it may be lower."""
         global likely_level
-        cdef int low = 1, high = LAST_LEVEL, level = likely_level, tries = 0
-        cdef Py_ssize_t size = 0, joined, i
-        cdef size_t slot
-        cdef double* scores = <double*>resized(NULL, 2 * self.used * sizeof(double))
-        cdef double* edges = scores + self.used
+        cdef int low = 0, high = LAST_LEVEL, level = likely_level - (more > 0), tries = 0
+        cdef int bits = 65 - leading_zeros(self.most)
+        cdef Py_ssize_t size = more, room = self.used + more, i
+        cdef double* scores = <double*>resized(NULL, 2 * room * sizeof(double) + (sizeof(uint32_t) << bits))
+        for i in range(more):
+            scores[i] = coming[i]
         for i in range(self.used):
             scores[size] = self.bins[i].edge
             size += is_live(&self.bins[i])
         while low < high:
-            level, joined = min(max(level, low), high - 1) if tries < 3 else (low + high) // 2, 0
+            level = min(max(level, low), high - 1) if tries < 3 else (low + high) // 2
             tries += 1
-            find_edges(edges, scores, size, level)
-            memset(self.index, 0, sizeof(uint32_t) << 64 - self.shift)
-            for i in range(size):
-                slot = home(edges[i], level, self.shift)
-                while self.index[slot] and to_bits(edges[self.index[slot] - 1]) != to_bits(edges[i]):
-                    slot = (slot + 1) & (~0ULL >> self.shift)
-                joined += self.index[slot] != 0
-                self.index[slot] = i + 1
-                if size - joined <= self.most:
-                    break
-            if size - joined <= self.most:
+            find_edges(scores + room, scores, size, level)
+            if are_few(scores + room, size, self.most, level, <uint32_t*>(scores + 2 * room), bits):
                 high = level
             else:
                 low = level + 1
+                if more and tries <= 3:
+                    break
         PyMem_Free(scores)
-        likely_level = low
+        likely_level = low or likely_level
         return low
+
+
+cdef bint are_few(const double* edges, Py_ssize_t size, Py_ssize_t most, int level, uint32_t* index, int bits) noexcept:
+    """Whether `most` of the edges or fewer are distinct."""
+    cdef Py_ssize_t i, distinct = 0
+    cdef size_t slot
+    memset(index, 0, sizeof(uint32_t) << bits)
+    for i in range(size):
+        if distinct > most or distinct + size - i <= most:
+            break
+        slot = home(edges[i], level, 64 - bits)
+        # One branch, which is seldom taken. An unused slot looks at the number before the edges.
+        while (index[slot] != 0) & (to_bits((edges - 1)[index[slot]]) != to_bits(edges[i])):
+            slot = (slot + 1) & (1ULL << bits) - 1
+        distinct += index[slot] == 0
+        index[slot] = i + 1
+    return distinct <= most

@@ -82,8 +82,11 @@ class Bins:
         """Above level 0, each sum as three limbs, the lowest first."""
         return sums_to_limbs(self._sums) if self.level else None
 
-    def quick_mean(self, start: int, stop: int) -> float | None:
-        """Compiled, these sums over the rows, if those are unweighted probabilities. Otherwise None."""
+    def quick_mean(self, start: int, stop: int, labels: object = None) -> float | None:
+        """Compiled, these sums over the rows, if those are unweighted probabilities. Otherwise None.
+
+        With the Cells of their `labels`, it is also None until those have their positive one.
+        """
         return None
 
     def follow_order(self, edges: Floats, rows: NDArray[np.int64], halves: int) -> None:
@@ -112,12 +115,18 @@ class Bins:
             self._sums = self._summed(*_one_row(score, positive, sign, sign * to_units(weight)))
         self._fit() if self.rows else self.clear()
 
-    def add_rows(self, scores: Floats, positive: NDArray[np.uint8], weights: Floats | None) -> None:
+    def add_rows(
+        self,
+        scores: Floats,
+        positive: NDArray[np.uint8],
+        weights: Floats | None,
+        repeats: NDArray[np.int64] | None,
+    ) -> None:
         # In blocks, so that the level is near its last before most rows come.
         for start in range(0, len(scores), _BLOCK):
             block = slice(start, start + _BLOCK)
-            rows = np.ones(len(scores[block]), np.int64)
-            units = rows.astype(object) * ONE if weights is None else _TO_UNITS(weights[block])
+            rows = np.ones(len(scores[block]), np.int64) if repeats is None else repeats[block]
+            units = rows.astype(object) * (ONE if weights is None else _TO_UNITS(weights[block]))
             self._add_scores(scores[block], positive[block] != 0, rows, units)
 
     def absorb(self, other: "Bins") -> None:
@@ -128,6 +137,11 @@ class Bins:
         self._add_cells(*other._cells())
         self._sums = [ours + theirs for ours, theirs in zip(self._sums, other._sums, strict=True)]
         self._fit()
+
+    def coarsen(self, level: int) -> None:
+        """Join the bins at a higher level than they need, so that they line up with others."""
+        if self.rows and level > self.level:
+            self._coarsen(level)
 
     def table(self) -> tuple[Floats, NDArray[np.int64], Limbs | None]:
         """The edges in any order; each one's rows by class; and their weights' limbs, unless all weigh 1."""
@@ -160,7 +174,7 @@ class Bins:
         scores, positive = np.repeat(list(self._bins), 2), np.tile([False, True], len(self))
         return scores, positive, amounts[:, :2].astype(np.int64).ravel(), amounts[:, 2:].ravel()
 
-    def _add_scores(self, scores: Floats, positive: Any, rows: Any, units: Any) -> None:
+    def _add_scores(self, scores: Floats, positive: object, rows: object, units: object) -> None:
         self._add_cells(scores, positive, rows, units)
         if self._sums:
             self._sums = self._summed(scores, positive, rows, units)

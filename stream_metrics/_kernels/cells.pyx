@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
-"""The sparse store of counts, and its lock. twin.py says what each method does.
+"""The sparse store of counts, and its lock. cells_twin.py says what each method does.
 
 A method that changes counts calls no Python code and keeps the GIL, so nothing can come between its parts.
 """
@@ -8,7 +8,7 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from libc.string cimport memset
 
-from .fixed cimport from_int, join_limbs, to_int
+from .fixed cimport add_square, add_squares, from_int, join_limbs, to_int, to_units
 
 import os
 from threading import RLock
@@ -16,7 +16,7 @@ from threading import RLock
 import numpy as np
 
 from .._formulas.metric import Counts
-from .table import Table
+from .table import NO_ANSWER, Table
 
 cdef Line UNSEEN
 cdef object new_tuple = tuple.__new__
@@ -108,24 +108,48 @@ cdef int make_room(Line* row, uint32_t more) except -1:
         live += old[slot].rows != 0
     cdef uint32_t slots = 2 * live + more + more // 2 + 2
     cdef Cell* cells = <Cell*>PyMem_Calloc(slots, sizeof(Cell))
-    if cells == NULL:
+    cdef Squares* old_surplus = row.surplus
+    cdef Squares* surplus = <Squares*>PyMem_Calloc(slots, sizeof(Squares)) if old_surplus else NULL
+    if cells == NULL or (old_surplus and not surplus):
+        PyMem_Free(cells)
+        PyMem_Free(surplus)
         raise MemoryError
-    row.cells, row.slots, row.used = cells, slots, live
+    row.cells, row.surplus, row.slots, row.used = cells, surplus, slots, live
     for slot in range(old_slots):
         if old[slot].rows:
-            find(row, old[slot].key - 1)[0] = old[slot]
+            cell = find(row, old[slot].key - 1)
+            cell[0] = old[slot]
+            if surplus:
+                surplus[cell - cells] = old_surplus[slot]
     PyMem_Free(old)
+    PyMem_Free(old_surplus)
     return 0
+
+
+cdef inline void write_limbs(uint64_t* limbs, u128 value) noexcept:
+    limbs[0], limbs[1] = <uint64_t>value, <uint64_t>(value >> 64)
+
+
+cdef inline bint write_weight(uint64_t* limbs, Line* row, Cell* cell, bint with_squares) noexcept:
+    """A cell's line of `Table.weight`, and whether that differs from what unweighted rows give."""
+    cdef Squares squares = row.surplus[cell - row.cells] if row.surplus else Squares(0, 0)
+    write_limbs(limbs, cell.units)
+    if with_squares:
+        write_limbs(limbs + 2, 0 if cell.lacks_squares else squares.fraction)
+        write_limbs(limbs + 4, 0 if cell.lacks_squares else squares.whole + <u128>cell.rows)
+    return cell.units != join_limbs(0, cell.rows) or cell.lacks_squares or squares.fraction | squares.whole != 0
 
 
 @cython.final
 cdef class Cells:
-    def __cinit__(self, Guard guard not None):
+    def __cinit__(self, Guard guard not None, bint keeps_squares):
         self.latch, self.codes, self.keys, self.spare_codes = guard.latches[0], {}, [], []
+        self.no_answer, self.keeps_squares = -1, keeps_squares
 
     def __dealloc__(self):
         for code in range(self.issued):
             PyMem_Free(self.lines[code].cells)
+            PyMem_Free(self.lines[code].surplus)
         PyMem_Free(self.lines)
 
     def __iter__(self):
@@ -175,7 +199,10 @@ cdef class Cells:
         return new_tuple(Counts, counts)
 
     def add(self, first, rest, int64_t rows, units):
-        self.bump(self.issue(first), self.issue(rest), rows, from_int(units))
+        self.bump_weighed(self.issue(first), self.issue(rest), rows, from_int(units), NULL)
+
+    def add_row(self, first, rest, double weight, int sign):
+        self.bump_row(self.issue(first), self.issue(rest), weight, sign)
 
     def add_table(self, table):
         cdef const int32_t[::1] first = table.first, rest = table.rest
@@ -185,7 +212,7 @@ cdef class Cells:
         cdef list keys = [*table.firsts, *table.rests]
         cdef size_t rests = len(table.rests), firsts = len(keys) - rests
         cdef bint sound = first.shape[0] == rest.shape[0] == size
-        sound &= weight is None or (weight.shape[0] == size and weight.shape[1] == 2)
+        sound &= weight is None or (weight.shape[0] == size and weight.shape[1] in (2, 6))
         for i in range(size if sound else 0):
             sound &= (<size_t>first[i] < firsts) & (<size_t>rest[i] < rests) & (rows[i] > 0)
         if not sound:
@@ -195,12 +222,16 @@ cdef class Cells:
         cdef int32_t* rest_codes = codes + firsts
         for i, key in enumerate(keys):
             codes[i] = self.issue(key)
-        cdef u128 units
+        cdef uint32_t slot
+        cdef Squares squares
         cdef Line* row
         for i in range(size):
             if i + 24 < size:
                 row = &self.lines[codes[first[i + 24]]]
-                prefetch(row.cells + home(row, rest_codes[rest[i + 24]]))
+                slot = home(row, rest_codes[rest[i + 24]])
+                prefetch(row.cells + slot)
+                if row.surplus:
+                    prefetch(row.surplus + slot)
             row = &self.lines[codes[first[i]]]
             if not row.slots:
                 # Tables mostly come a row at a time, so a new row can be sized once.
@@ -208,8 +239,15 @@ cdef class Cells:
                 while end < size and first[end] == first[i] and end - i < self.issued:
                     end += 1
                 make_room(row, end - i)
-            units = join_limbs(0, rows[i]) if weight is None else join_limbs(weight[i, 0], weight[i, 1])
-            self.bump(codes[first[i]], rest_codes[rest[i]], rows[i], units)
+            if weight is None:
+                self.bump(codes[first[i]], rest_codes[rest[i]], rows[i], join_limbs(0, rows[i]))
+                continue
+            if weight.shape[1] > 2:
+                squares = Squares(join_limbs(weight[i, 2], weight[i, 3]), join_limbs(weight[i, 4], weight[i, 5]))
+            self.bump_weighed(
+                codes[first[i]], rest_codes[rest[i]], rows[i], join_limbs(weight[i, 0], weight[i, 1]),
+                &squares if weight.shape[1] > 2 else NULL,
+            )
         for i in range(firsts + rests):
             self.retire(codes[i])
 
@@ -237,7 +275,9 @@ cdef class Cells:
         numbers = np.empty((2, size), np.int32)
         cdef int32_t[:, ::1] codes = numbers
         cdef int64_t[::1] rows = np.empty(size, np.int64)
-        cdef uint64_t[:, ::1] weight = np.empty((size, 2), np.uint64)
+        cdef uint64_t[:, ::1] weight = (
+            np.empty((size, 6 if self.keeps_squares else 2), np.uint64) if self.was_weighed else None
+        )
         cdef list rests = []
         cdef dict places = {}
         # Looking codes up in an array costs every key, and in a dict more for every cell.
@@ -257,8 +297,8 @@ cdef class Cells:
                         else:
                             known[cell.key - 1] = number
                     codes[0, size], codes[1, size], rows[size] = place, number - 1, cell.rows
-                    weight[size, 0], weight[size, 1] = <uint64_t>cell.units, <uint64_t>(cell.units >> 64)
-                    weighted |= cell.units != join_limbs(0, cell.rows)
+                    if self.was_weighed:
+                        weighted |= write_weight(&weight[size, 0], row, cell, self.keeps_squares)
                     size += 1
         keys = [self.keys[code] for code in wanted]
         return new_tuple(Table, (keys, numbers[0], rests, numbers[1], rows.base, weight.base if weighted else None))
@@ -285,6 +325,8 @@ cdef class Cells:
         self.changes += 1
         if type(key) is int and 0 <= key < SMALL:
             self.small_codes[<int>key] = code + 1
+        elif type(key) is str and key == NO_ANSWER:
+            self.no_answer = code
         return code
 
     cdef int retire(self, int32_t code) except -1:
@@ -294,12 +336,15 @@ cdef class Cells:
         if line.as_first or line.as_rest or self.codes.get(key) != code:
             return 0
         PyMem_Free(line.cells)
+        PyMem_Free(line.surplus)
         memset(line, 0, sizeof(Line))
         self.spare_codes.append(self.codes.pop(key))
         self.keys[code] = self.positive = None
         self.changes += 1
         if type(key) is int and 0 <= key < SMALL:
             self.small_codes[<int>key] = 0
+        elif code == self.no_answer:
+            self.no_answer = -1
         return 0
 
     cdef Line* line(self, key) except NULL:
@@ -308,6 +353,35 @@ cdef class Cells:
 
     cdef Cell* slot(self, int32_t first, int32_t rest) noexcept:
         return find(&self.lines[first], rest) if self.lines[first].slots else NULL
+
+    cdef int bump_row(self, int32_t first, int32_t rest, double weight, int sign) except -1:
+        if weight == 1:
+            return self.bump(first, rest, sign, join_limbs(0, sign))
+        cdef Squares squares = Squares(0, 0)
+        add_square(&squares, weight, 1)
+        if sign < 0:
+            squares = Squares(-squares.fraction, ~squares.whole + (squares.fraction == 0))
+        return self.bump_weighed(first, rest, sign, to_units(weight) if sign > 0 else -to_units(weight), &squares)
+
+    cdef int bump_weighed(self, int32_t first, int32_t rest, int64_t rows, u128 units, Squares* squares) except -1:
+        """Without `squares`, they are those of `implied_square`."""
+        cdef Line* row = &self.lines[first]
+        self.bump(first, rest, rows, units)
+        if squares == NULL and units == join_limbs(0, rows):
+            return 0
+        self.was_weighed = True
+        cdef Cell* cell = self.slot(first, rest) if self.keeps_squares else NULL
+        if cell == NULL or not cell.rows:
+            return 0
+        if squares == NULL or not squares.fraction | squares.whole:
+            cell.lacks_squares = True
+            return 0
+        if row.surplus == NULL:
+            row.surplus = <Squares*>PyMem_Calloc(row.slots, sizeof(Squares))
+            if row.surplus == NULL:
+                raise MemoryError
+        add_squares(&row.surplus[cell - row.cells], squares.fraction, squares.whole - <u128>rows)
+        return 0
 
     cdef int bump(self, int32_t first, int32_t rest, int64_t rows, u128 units) except -1:
         cdef Line* row = &self.lines[first]
@@ -332,6 +406,9 @@ cdef class Cells:
         row.agreed += units
         self.agreed += units
         if not cell.rows:
+            cell.lacks_squares = False
+            if row.surplus:
+                row.surplus[cell - row.cells] = Squares(0, 0)
             row.as_first -= 1
             column.as_rest -= 1
             if not (row.as_first and column.as_rest):

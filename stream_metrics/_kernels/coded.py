@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .backend import distinct_rows
+from .backend import decoded_rows, distinct_rows
 from .table import Codes
 
 Rows = NDArray[Any] | slice
@@ -34,8 +34,9 @@ class Coded:
 
     def distinct(self) -> tuple[Codes, list[Any]]:
         """Codes into a list of just the values that occur, in order of first appearance."""
-        codes, used = numbered([self])
-        return _without_repeats(codes, self.decoded(used[:, 0].tolist()), [self])
+        codes, used = distinct_rows([self.codes])
+        values = self.decoded(used[:, 0].tolist())
+        return (codes, values) if self.values is None else _without_repeats(codes, values)
 
     def equals(self, label: object) -> Any:
         """A mask of the rows that hold this label; None finds the missing ones."""
@@ -67,13 +68,13 @@ def numbered(columns: Sequence[Coded]) -> tuple[Codes, NDArray[np.int64]]:
 
 def combined(columns: Sequence[Coded]) -> tuple[Codes, list[tuple[Any, ...]]]:
     """`Coded.distinct` for several columns, whose values come as tuples."""
-    codes, used = numbered(columns)
-    values = map(Coded.decoded, columns, used.T.tolist())
-    return _without_repeats(codes, list(zip(*values, strict=True)), columns)
+    codes, used = distinct_rows([column.codes for column in columns])
+    keys = decoded_rows(used, values := [column.values for column in columns])
+    return (codes, keys) if values.count(None) == len(values) else _without_repeats(codes, keys)
 
 
-def _without_repeats(codes: Codes, values: list[Any], columns: Sequence[Coded]) -> tuple[Codes, list[Any]]:
-    if not any(column.values for column in columns) or len(set(values)) == len(values):
+def _without_repeats(codes: Codes, values: list[Any]) -> tuple[Codes, list[Any]]:
+    if len(set(values)) == len(values):
         return codes, values
     # Two spellings of one label, such as None and NaN.
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}

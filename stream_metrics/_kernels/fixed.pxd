@@ -1,4 +1,4 @@
-# Weights as 128-bit whole numbers of 2**-64, as in weights.py.
+# Weights as 128-bit whole numbers of 2**-64, as in fixed_point.py.
 
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
@@ -21,6 +21,9 @@ cdef extern from *:
     ctypedef int vectorized_narrowly
     ctypedef unsigned long long u128
 
+ctypedef struct Squares:  # A sum of squared weights, in 256 bits.
+    u128 fraction, whole
+
 
 cdef inline uint64_t to_bits(double value) noexcept nogil:
     cdef uint64_t bits
@@ -40,6 +43,22 @@ cdef inline u128 to_units(double weight) noexcept nogil:
     if <unsigned>shift < 64:  # Nearly all weights, and a product is quicker than a shift of 128 bits.
         return <u128>digits * (1ULL << shift)
     return <u128>digits << shift if shift > 0 else digits >> -shift if shift > -64 else 0
+
+
+cdef inline void add_squares(Squares* total, u128 fraction, u128 whole) noexcept nogil:
+    total.fraction += fraction
+    total.whole += whole + (total.fraction < fraction)
+
+
+cdef inline void add_square(Squares* total, double weight, uint64_t times) noexcept nogil:
+    """For 0, and weights in [2**-48, 2**63). The last 29 of a square's 53 bits are zeros."""
+    cdef uint64_t bits = to_bits(<float>(weight * weight))
+    cdef u128 digits = <u128>((bits & 0xFFFFFFFFFFFFFULL | 1ULL << 52) >> 29) * times
+    cdef int shift = <int>(bits >> 52) - 1075 + 29
+    if shift >= 0:
+        total.whole += digits << shift
+    elif shift > -128:
+        add_squares(total, digits << 128 + shift, digits >> -shift)
 
 
 cdef inline double to_double(u128 units) noexcept nogil:

@@ -14,7 +14,7 @@ cdef class Program:
     cdef Step* steps
     cdef double* results
     cdef Py_ssize_t size, classes, above, below
-    cdef bint squared
+    cdef bint squared, reads_negatives
 
     cdef bint give(self, Py_ssize_t place, u128 tp, u128 actual, u128 predicted, u128 total) noexcept
     cdef int run(self, double* value) noexcept

@@ -17,6 +17,7 @@ cdef class Program:
     def __cinit__(self, trace, bint squared):
         self.size, self.classes, self.squared = len(trace.steps), trace.classes, squared
         self.above, self.below = trace.above, trace.below
+        self.reads_negatives = 3 in (trace.above, trace.below, *[place for step in trace.steps for place in step[1:3]])
         self.steps = <Step*>PyMem_Calloc(self.size, sizeof(Step))
         self.results = <double*>PyMem_Calloc(self.size, sizeof(double))
         if self.steps == NULL or self.results == NULL:

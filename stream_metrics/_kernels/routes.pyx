@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""Single rows sent straight to where a row like them went before. twin.py says what each method does.
+"""Single rows sent straight to where a row like them went before. shortcuts_twin.py says what each method does.
 
 A route holds no rule. It is learnt from a row that the general path has checked and counted, and is good for as long
 as its slice, its step and its labels are still held.
@@ -153,8 +153,7 @@ cdef class Routes:
             return False
         for i in range(len(route.tables)):
             cells = <Cells>route.tables[i]
-            units = to_units(w if route.weighed[i] else 1.0)
-            cells.bump(route.firsts[i], route.rests[i], sign, units if sign > 0 else -units)
+            cells.bump_row(route.firsts[i], route.rests[i], w if route.weighed[i] else 1.0, sign)
         return True
 
 
@@ -162,9 +161,11 @@ def routed(general):
     absent = general.__defaults__[0]
 
     @wraps(general)
-    def update(self, y_true=absent, y_pred=absent, w=1.0, *, score=absent, at=None, by=absent):
+    def update(self, y_true=absent, y_pred=absent, w=1.0, *, score=absent, at=None, by=absent, cluster=absent):
         cdef Routes routes = self._routes
-        if routes is None or not routes.count(y_true, y_pred, score, w, at, by):
+        if cluster is not absent:
+            general(self, y_true, y_pred, w, score=score, at=at, by=by, cluster=cluster)
+        elif routes is None or not routes.count(y_true, y_pred, score, w, at, by):
             general(self, y_true, y_pred, w, score=score, at=at, by=by)
 
     return update

@@ -1,15 +1,18 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
-"""Single passes over a batch's columns, made without the GIL. twin.py says what each one returns.
+"""Single passes over a batch's columns, made without the GIL. scans_twin.py says what each one returns.
 
 The columns may be the caller's own, which another thread can refill, so a value is read once before it is an index.
 """
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from .fixed cimport to_bits, to_units, u128, vectorized_narrowly
+from .fixed cimport Squares, add_square, add_squares, to_bits, to_units, u128, vectorized
 
 import numpy as np
 
@@ -20,29 +23,32 @@ ctypedef fused code_t:
     int32_t
     int64_t
 
+ctypedef struct Weight:  # A line of `Table.weight`.
+    u128 units
+    Squares squares
+
 ctypedef struct Weighed:
     uint64_t rows
-    # Weight not yet carried into `units`, in 2**-22 and in 2**-64. From ROW_BIT up, `coarse` counts its rows.
-    uint64_t coarse
-    int64_t fine
-    u128 units
+    Weight weight
 
 cdef enum:
     BLOCK = 512
     RUN = 32
+    AHEAD = 256
     ROW_BIT = 53
     SHORT_CUT_BITS = 14
-
-ctypedef struct Run:
-    uint64_t places[RUN]
-    uint64_t coarse[RUN]
-    uint64_t fine[RUN]
 
 
 cdef extern from *:
     """
     static inline uint64_t read_once(uint64_t value) { __asm__("" : "+r"(value)); return value; }
+    typedef uint64_t Pending __attribute__((vector_size(32), aligned(8), may_alias));
+    #define add_pending(total, more) (*(Pending*)(total) += *(Pending*)(more))
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
     """
+    void add_pending(uint64_t* total, const uint64_t* more) noexcept nogil
+    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
     # The compiler cannot see through it, so it cannot fetch the value a second time.
     uint64_t read_once(uint64_t value) noexcept nogil
     int lowest_bit "__builtin_ctzll"(uint64_t value) noexcept nogil
@@ -50,19 +56,20 @@ cdef extern from *:
 
 def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weights, Py_ssize_t widest):
     cdef Py_ssize_t done = 0, size = true.shape[0], side = 2
-    cdef uint64_t[:, :, ::1] wide = np.zeros((side, side, 1 if weights is None else 5), np.uint64)
+    cdef uint64_t[:, :, ::1] wide = np.zeros((side, side, 1 if weights is None else 4), np.uint64)
+    cdef uint64_t[:, :, ::1] carried = np.zeros((side, side, 0 if weights is None else 7), np.uint64)
     cdef uint64_t largest
     cdef uint8_t[:, ::1] narrow = np.zeros((side, side), np.uint8)
     while True:
         with nogil:
             if weights is not None:
-                done = weigh(&true[0], &pred[0], &weights[0], done, size, <Weighed*>&wide[0, 0, 0], side)
+                weigh(&true[0], &pred[0], &weights[0], &done, size, &wide[0, 0, 0], <Weighed*>&carried[0, 0, 0], side)
             else:
                 if code_t is uint8_t and side == 2 and not done:
                     done = count_booleans(<uint8_t*>&true[0], <uint8_t*>&pred[0], size, &wide[0, 0, 0])
                 done = count(&true[0], &pred[0], done, size, &narrow[0, 0], &wide[0, 0, 0], side)
         if done == size:
-            return filled_cells(narrow, wide)
+            return filled_cells(narrow, wide, carried)
         # The square grows as codes turn up, which saves a pass to find the largest.
         largest = max(read_once(true[done]), read_once(pred[done]))
         if largest >= <uint64_t>widest:
@@ -70,11 +77,14 @@ def tally(const code_t[::1] true, const code_t[::1] pred, const double[::1] weig
         side = max(2 * side, 1 << int(largest).bit_length())
         if side > 4 * widest:
             return None
-        narrow, wide = enlarged(narrow.base, side), enlarged(wide.base, side)
+        narrow, wide, carried = enlarged(narrow.base, side), enlarged(wide.base, side), enlarged(carried.base, side)
 
 
 cdef enlarged(square, side):
-    larger = np.zeros((side, side, *square.shape[2:]), square.dtype)
+    cdef Py_ssize_t size = side * side * square[0, 0].nbytes
+    memory = np.zeros(size + 64, np.uint8)
+    cdef Py_ssize_t start = -<size_t>start_of(memory) % 64  # so that no counter lies across two lines of cache
+    larger = np.ndarray((side, side, *square.shape[2:]), square.dtype, memory, start)
     larger[:len(square), :len(square)] = square
     return larger
 
@@ -102,61 +112,86 @@ cdef Py_ssize_t count(
     return row
 
 
-cdef vectorized_narrowly cut_run(
-    Run* run, const code_t* true, const code_t* pred, const double* weights, uint64_t side
-) noexcept nogil:
-    """Cut each weight exactly into two whole numbers, whose sums need no carry. False if a row will not do.
+cdef inline void cut(uint64_t* parts, double value, double coarse, double fine) noexcept nogil:
+    """Cut a value exactly into two whole numbers, whose sums need no carry.
 
     Adding a large constant rounds a float to that constant's last place, and leaves the count in its bits.
     """
-    cdef double COARSE = 1.5 * 2.0**30, FINE = 1.5 * 2.0**-12, weight, rounded
-    cdef uint64_t t, p, seen = 0, unusual = 0
+    cdef double rounded = value + coarse
+    parts[0], parts[1] = to_bits(rounded) - to_bits(coarse), to_bits(value - (rounded - coarse) + fine) - to_bits(fine)
+
+
+cdef inline bint cut_run(
+    uint64_t* places, uint64_t* parts, const code_t* true, const code_t* pred, const double* weights, uint64_t side
+) noexcept nogil:
+    """Each row's cell and its four parts, or False if a row will not do.
+
+    The parts are its weight in 2**-22 and 2**-64, and its square in 2**-11 and 2**-56. From ROW_BIT up, the first
+    also counts the rows.
+    """
+    cdef double weight
+    cdef uint64_t t, p, counts, seen = 0, unusual = 0
     cdef int side_bits = lowest_bit(side)
     cdef Py_ssize_t i
     for i in range(RUN):
         t, p, weight = true[i], pred[i], weights[i]
-        run.places[i], seen = (t << side_bits | p) & (side * side - 1), seen | t | p
-        unusual |= to_bits(weight) - to_bits(2.0**-12) >> 57  # It stays 0 from there to 2**20.
-        rounded = weight + COARSE
-        run.coarse[i] = to_bits(rounded) - to_bits(COARSE) + (1ULL << ROW_BIT)
-        run.fine[i] = to_bits(weight - (rounded - COARSE) + FINE) - to_bits(FINE)
+        places[i], seen = (t << side_bits | p) & (side * side - 1), seen | t | p
+        counts = -<uint64_t>(weight != 0)
+        unusual |= to_bits(weight) - to_bits(2.0**-12) >> 57 & counts  # It stays 0 from there to 2**20.
+        cut(&parts[4 * i], weight, 1.5 * 2.0**30, 1.5 * 2.0**-12)
+        cut(&parts[4 * i + 2], <float>(weight * weight), 1.5 * 2.0**41, 1.5 * 2.0**-4)
+        parts[4 * i] += 1ULL << ROW_BIT & counts
     return seen < side and not unusual
 
 
-cdef Py_ssize_t weigh(
-    const code_t* true, const code_t* pred, const double* weights, Py_ssize_t row, Py_ssize_t size,
-    Weighed* cells, uint64_t side,
+cdef vectorized weigh(
+    const code_t* true, const code_t* pred, const double* weights, Py_ssize_t* done, Py_ssize_t size,
+    uint64_t* pending, Weighed* cells, uint64_t side,
 ) noexcept nogil:
-    """As `count`, a run of rows at a time."""
-    cdef Run run
-    cdef uint64_t t, p
-    cdef Py_ssize_t i
-    cdef Weighed* cell
+    """As `count`, a run of rows at a time. Each cell sums its rows' parts, and now and then carries them."""
+    cdef uint64_t places[RUN]
+    cdef uint64_t parts[4 * RUN]
+    cdef uint64_t t, p, first
+    cdef double weight
+    cdef Py_ssize_t i, row = done[0]
     while row < size:
-        if row + RUN <= size and cut_run(&run, true + row, pred + row, weights + row, side):
+        if row + RUN <= size and cut_run(places, parts, true + row, pred + row, weights + row, side):
+            for i in range(0, RUN, 8):
+                prefetch(true + row + i + AHEAD)
+                prefetch(pred + row + i + AHEAD)
+                prefetch(weights + row + i + AHEAD)
+            if side > 128 and row + 3 * RUN <= size:  # The square has left the cache: fetch a later run's cells.
+                for i in range(row + 2 * RUN, row + 3 * RUN):
+                    prefetch(&pending[4 * (<uint64_t>true[i] * side + <uint64_t>pred[i] & side * side - 1)])
             for i in range(RUN):
-                cell = &cells[run.places[i]]
-                cell.coarse += run.coarse[i]
-                cell.fine += run.fine[i]
-                if cell.coarse >> 63:
-                    carry(cell)
+                add_pending(&pending[4 * places[i]], &parts[4 * i])
+                if pending[4 * places[i]] >> 63:
+                    carry(&cells[places[i]], &pending[4 * places[i]])
             row += RUN
             continue
         for _ in range(min(RUN, size - row)):
-            t, p = read_once(true[row]), read_once(pred[row])
+            t, p, weight = read_once(true[row]), read_once(pred[row]), weights[row]
             if t | p >= side:
-                return row
-            cells[t * side + p].units += to_units(weights[row])
-            cells[t * side + p].rows += 1
+                done[0] = row
+                return 0
+            cells[t * side + p].rows += add_weight(&cells[t * side + p].weight, weight, 1)
             row += 1
-    return row
+    done[0] = size
 
 
-cdef inline u128 carry(Weighed* cell) noexcept nogil:
-    cell.rows += cell.coarse >> ROW_BIT
-    cell.units += (<u128>(cell.coarse & (1ULL << ROW_BIT) - 1) << 42) + <u128>cell.fine
-    cell.coarse = cell.fine = 0
-    return cell.units
+cdef inline uint64_t add_weight(Weight* total, double weight, uint64_t rows) noexcept nogil:
+    """The rows that count."""
+    total.units += to_units(weight) * rows
+    add_square(&total.squares, weight, rows)
+    return rows if weight else 0
+
+
+cdef inline void carry(Weighed* cell, uint64_t* parts) noexcept nogil:
+    cdef u128 squares = (<u128>parts[2] << 45) + <u128><int64_t>parts[3]
+    cell.rows += parts[0] >> ROW_BIT
+    cell.weight.units += (<u128>(parts[0] & (1ULL << ROW_BIT) - 1) << 42) + <u128><int64_t>parts[1]
+    add_squares(&cell.weight.squares, squares << 72, squares >> 56)
+    memset(parts, 0, 32)
 
 
 cdef Py_ssize_t count_booleans(
@@ -182,23 +217,45 @@ cdef Py_ssize_t count_booleans(
     return start
 
 
-cdef tuple filled_cells(uint8_t[:, ::1] narrow, uint64_t[:, :, ::1] wide):
+cdef tuple filled_cells(uint8_t[:, ::1] narrow, uint64_t[:, :, ::1] wide, uint64_t[:, :, ::1] carried):
     cdef Py_ssize_t t, p, filled = 0, side = narrow.shape[0]
-    cdef bint weighted = wide.shape[2] > 1
     columns = np.empty((3, side * side), np.int64)
-    weight = np.empty((side * side, 2), np.uint64) if weighted else None
+    # The weights are written over the cells that have been read, since fresh memory costs more than the sums.
+    cdef Weight* weights = <Weight*>&carried[0, 0, 0] if carried.shape[2] else NULL
     cdef int64_t[:, ::1] out = columns
-    cdef uint64_t[:, ::1] limbs = weight
-    cdef u128 units
+    cdef Weighed cell
     for t in range(side):
         for p in range(side):
             # Every cell is written and an empty one overwritten, which costs less than a branch.
-            if weighted:
-                units = carry(<Weighed*>&wide[t, p, 0])
-                limbs[filled, 0], limbs[filled, 1] = <uint64_t>units, <uint64_t>(units >> 64)
-            out[0, filled], out[1, filled], out[2, filled] = t, p, wide[t, p, 0] + narrow[t, p]
-            filled += out[2, filled] != 0
-    return *columns[:, :filled], weight[:filled] if weighted else None
+            if weights:
+                cell = (<Weighed*>&carried[t, p, 0])[0]
+                carry(&cell, &wide[t, p, 0])
+                weights[filled] = cell.weight
+            else:
+                cell.rows = wide[t, p, 0] + narrow[t, p]
+            out[0, filled], out[1, filled], out[2, filled] = t, p, cell.rows
+            filled += cell.rows != 0
+    return *columns[:, :filled], carried.base.ravel()[:6 * filled].reshape(filled, 6) if weights else None
+
+
+def weight_range(const double[::1] weights):
+    cdef uint64_t found[3]
+    cdef double least, most
+    with nogil:
+        scan_weights(&weights[0], weights.shape[0], found)
+    memcpy(&least, &found[0], 8)
+    memcpy(&most, &found[1], 8)
+    return least, most, found[2]
+
+
+cdef vectorized scan_weights(const double* weights, Py_ssize_t size, uint64_t* found) noexcept nogil:
+    """As whole numbers, floats keep their order, except that NaN and those below 0 come last."""
+    cdef uint64_t least = to_bits(INFINITY) - 1, most = 0, zeros = 0, bits
+    cdef Py_ssize_t i
+    for i in range(size):
+        bits = to_bits(weights[i] + 0.0)
+        least, most, zeros = min(least, bits - 1), max(most, bits), zeros + (bits == 0)
+    found[0], found[1], found[2] = least + 1, most, zeros
 
 
 ctypedef struct Column:
@@ -313,7 +370,7 @@ cdef inline void copy_block(Column* column, Py_ssize_t row, Py_ssize_t size) noe
             column.values[i] = start[i * stride] != 0
 
 
-cdef inline bint find_places(uint64_t* places, Column* columns, Py_ssize_t width, Py_ssize_t size) noexcept nogil:
+cdef vectorized find_places(uint64_t* places, Column* columns, Py_ssize_t width, Py_ssize_t size) noexcept nogil:
     """Each row's place in the short cut; False if that does not cover them all."""
     cdef uint64_t beyond = 0, offset, low
     cdef Py_ssize_t c, i
@@ -328,7 +385,9 @@ cdef inline bint find_places(uint64_t* places, Column* columns, Py_ssize_t width
     return not beyond
 
 
-cdef bint cover(Column* columns, Py_ssize_t width, Py_ssize_t size, bint widen, int32_t* short_cut) noexcept nogil:
+cdef vectorized cover(
+    Column* columns, Py_ssize_t width, Py_ssize_t size, bint widen, int32_t* short_cut
+) noexcept nogil:
     """Lay an empty short cut over this block, and with `widen` over what it covered before, if one can."""
     cdef int64_t low, high
     cdef Py_ssize_t c, i, bits = 0
@@ -367,16 +426,32 @@ cdef inline int32_t* find_slot(
     return &slots[slot]
 
 
+def decoded_rows(const int64_t[:, ::1] rows, list values):
+    cdef Py_ssize_t row, place
+    cdef list keys = []
+    cdef object value
+    for row in range(rows.shape[0]):
+        key = PyTuple_New(rows.shape[1])
+        for place in range(rows.shape[1]):
+            value = rows[row, place]
+            if values[place] is not None:
+                value = values[place][value]
+            Py_INCREF(value)
+            PyTuple_SET_ITEM(key, place, value)
+        keys.append(key)
+    return keys
+
+
 def sum_by(const int32_t[::1] codes, Py_ssize_t groups, const double[::1] weights, const int64_t[::1] repeats):
     cdef Py_ssize_t row
-    counted, limbs = np.zeros(groups, INT64), None if weights is None else np.zeros((groups, 2), np.uint64)
+    counted, limbs = np.zeros(groups, INT64), None if weights is None else np.zeros((groups, 6), np.uint64)
     cdef int64_t* rows = <int64_t*>start_of(counted)
-    cdef u128* units = NULL if limbs is None else <u128*>start_of(limbs)
+    cdef Weight* totals = NULL if limbs is None else <Weight*>start_of(limbs)
+    cdef int64_t times
     with nogil:
         for row in range(codes.shape[0]):
-            rows[codes[row]] += 1 if repeats is None else repeats[row]
-            if weights is not None:
-                units[codes[row]] += to_units(weights[row])
+            times = 1 if repeats is None else repeats[row]
+            rows[codes[row]] += add_weight(&totals[codes[row]], weights[row], times) if totals else times
     return counted, limbs
 
 

@@ -28,9 +28,10 @@ cdef enum:
 
 ctypedef struct Event:
     int32_t true, pred
-    u128 units
+    double weight
 
 cdef Line UNSEEN
+cdef tuple NO_LABEL = ()
 cdef object ndarray = np.ndarray, int64 = np.dtype(np.int64), boolean = np.dtype(bool)
 cdef frozenset NUMPY_LABELS = frozenset(np.dtype(code).type for code in "?bhilqBHILQU")
 
@@ -57,13 +58,32 @@ cdef inline bint is_open(Cells cells) noexcept:
     return cells is not None and cells.latch.depth == 0 and cells.total >> 126 == 0 and cells.rows >> 62 == 0
 
 
+cdef inline bint is_ordinary(w) except -1:
+    return 1e-9 <= <double>w <= 1e12 if type(w) is float else type(w) is int and 0 < w < 1000000
+
+
+def count_known(dict tables, dict labels, w):
+    cdef Cells cells
+    if not is_ordinary(w):
+        return False
+    for name, keys in labels.items():
+        cells = tables[name]
+        if not is_open(cells):
+            return False
+        for key in keys:
+            if not (type(key) is int or type(key) is str or key is NO_LABEL) or not cells.line(key).as_first:
+                return False
+    for name, keys in labels.items():
+        cells = tables[name]
+        for key in keys:
+            cells.bump_row(cells.codes[key], cells.codes[NO_LABEL], w, 1)
+    return True
+
+
 cdef inline bint read_event(Event* event, Cells cells, y_true, y_pred, w) except -1:
-    if not is_open(cells) or not (type(w) is float or (type(w) is int and 0 < w < 1000000)):
+    if not (is_open(cells) and is_ordinary(w)):
         return False
-    cdef double weight = w
-    if not 1e-9 <= weight <= 1e12:
-        return False
-    event.true, event.pred, event.units = code_of(cells, y_true), code_of(cells, y_pred), to_units(weight)
+    event.true, event.pred, event.weight = code_of(cells, y_true), code_of(cells, y_pred), w
     return event.true != UNKNOWN and event.pred != UNKNOWN
 
 
@@ -116,6 +136,12 @@ cdef inline int per_class(quick, u128 tp, u128 actual, u128 predicted, u128 tota
     return DEFINED
 
 
+cdef inline bint reads_negatives(quick) noexcept:
+    if type(quick) is not bytes:
+        return (<Program>quick).reads_negatives
+    return PyBytes_AS_STRING(quick)[3] or PyBytes_AS_STRING(quick)[7]
+
+
 cdef object class_mean(Cells cells, quick, bint by_support, Py_ssize_t classes):
     """The sum is exact, as math.fsum's is, because every addend is a whole number of 2**-96."""
     cdef u128 total = 0
@@ -125,7 +151,7 @@ cdef object class_mean(Cells cells, quick, bint by_support, Py_ssize_t classes):
     if by_support and cells.total >> 94:
         return None
     for totals in cells.lines[:cells.issued]:
-        if totals.actual == 0 and totals.predicted == 0:
+        if totals.actual == 0 and (totals.predicted == 0 or totals - cells.lines == cells.no_answer):
             continue
         found = per_class(quick, totals.agreed, totals.actual, totals.predicted, cells.total, &value)
         if found == UNDEFINED:
@@ -152,19 +178,18 @@ cdef class Bound:
 
 cdef class Shortcuts:
     cdef public Cells _cells
-    cdef public Py_ssize_t _declared_classes
     cdef public bint _is_plain
     cdef public dict _bound
 
     cdef inline bint takes_truth(self, int32_t code) noexcept:
-        return self._is_plain or self._cells.lines[code].as_first
+        return self._cells.lines[code].as_first or (self._is_plain and code != self._cells.no_answer)
 
     def update(self, y_true, y_pred, w=1.0):
         """Count one prediction, with weight `w`."""
         cdef Cells cells = self._cells
         cdef Event event
         if read_event(&event, cells, y_true, y_pred, w) and self.takes_truth(event.true):
-            cells.bump(event.true, event.pred, 1, event.units)
+            cells.bump_row(event.true, event.pred, event.weight, 1)
         else:
             self._change(y_true, y_pred, w, 1)
 
@@ -174,28 +199,31 @@ cdef class Shortcuts:
         cdef Event event
         if read_event(&event, cells, y_true, y_pred, w):
             cell = cells.slot(event.true, event.pred)
-            if cell != NULL and cell.rows > 1 and cell.units > event.units:
-                cells.bump(event.true, event.pred, -1, -event.units)
+            if cell != NULL and cell.rows > 1 and cell.units > to_units(event.weight):
+                cells.bump_row(event.true, event.pred, event.weight, -1)
                 return
         self._change(y_true, y_pred, w, -1)
 
-    def update_many(self, y_true, y_pred, w=None):
-        """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each."""
+    def update_many(self, y_true, y_pred, w=None, *, count=None):
+        """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each.
+
+        With `count`, each row stands for that many like rows.
+        """
         cdef Cells cells = self._cells
         cdef int32_t true[SHORT_BATCH]
         cdef int32_t pred[SHORT_BATCH]
         cdef Py_ssize_t row, size
-        if w is None and is_open(cells):
+        if w is None and count is None and is_open(cells):
             size = codes_of(cells, y_true, true)
             if size and size == codes_of(cells, y_pred, pred):
-                row = size if self._is_plain else 0
+                row = size if self._is_plain and cells.no_answer == UNKNOWN else 0
                 while row < size and self.takes_truth(true[row]):
                     row += 1
                 if row == size:
                     for row in range(size):
                         cells.bump(true[row], pred[row], 1, join_limbs(0, 1))
                     return
-        self._update_many(y_true, y_pred, w)
+        self._update_many(y_true, y_pred, w, count)
 
     def _bind(self, name, Program program not None, labels):
         cdef Bound bound = Bound()
@@ -210,22 +238,26 @@ cdef class Shortcuts:
         cdef int32_t code
         cdef int found = DECLINED
         cdef Py_ssize_t classes
+        cdef u128 predicted
         if not is_open(cells) or cells.total == 0:
             return None
         if type(quick) is str:
             return self.whole(cells, self._bound.get(quick))
         if type(average) is not str or not (type(quick) is bytes or type(quick) is Program):
             return None
-        classes = len(cells.codes)
+        classes, predicted = len(cells.codes), cells.total
+        if cells.no_answer != UNKNOWN:
+            # Rows without an answer change only the true negatives, by a rule that the general path holds.
+            if reads_negatives(quick):
+                return None
+            classes, predicted = classes - 1, predicted - cells.lines[cells.no_answer].predicted
         if average == "default" or average == "binary":
             code = code_of(cells, cells.positive)
             if code != UNKNOWN:
                 totals = &cells.lines[code]
                 found = per_class(quick, totals.agreed, totals.actual, totals.predicted, cells.total, &value)
-        elif self._declared_classes > classes:
-            return None
         elif average == "micro" and cells.total >> 100 == 0 and classes < 1 << 24:
-            found = per_class(quick, cells.agreed, cells.total, cells.total, cells.total * <u128>classes, &value)
+            found = per_class(quick, cells.agreed, cells.total, predicted, cells.total * <u128>classes, &value)
         elif average == "macro" or average == "weighted":
             return class_mean(cells, quick, average == "weighted", classes)
         return value if found == DEFINED else None

@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .fixed_point import ONE, from_limbs, sum_limbs
+from .fixed_point import ONE, Floats, exact_sum, from_limbs, implied_square, sum_limbs
 
 Codes = NDArray[np.int32]
 Limbs = NDArray[np.uint64]
+
+# The prediction of a row that has none. It is no class, and may stand among numbers. Its brackets keep it
+# apart from users' labels, among which "(no answer)" can be a class.
+NO_ANSWER = "\u27e8no answer\u27e9"
 
 
 class Table(NamedTuple):
@@ -20,7 +24,8 @@ class Table(NamedTuple):
     rests: list[Any]
     rest: Codes
     rows: NDArray[np.int64]
-    # The limbs of each cell's weight, or None where every cell weighs as much as its rows.
+    # Two limbs of each cell's weight and, if they were kept, four of the sum of its rows' squared weights.
+    # None where the rows are unweighted.
     weight: Limbs | None
 
     @classmethod
@@ -30,13 +35,34 @@ class Table(NamedTuple):
         return cls([key[0] for key in keys], codes, [key[1] for key in keys], codes, rows, None)
 
     def units(self) -> list[int]:
-        return [rows * ONE for rows in self.rows.tolist()] if self.weight is None else from_limbs(self.weight)
+        if self.weight is None:
+            return [rows * ONE for rows in self.rows.tolist()]
+        return from_limbs(self.weight[:, :2])
+
+    def squares(self) -> list[int]:
+        """Each cell's sum of squared weights, as `to_square` counts them; 0 if it is unknown."""
+        if self.weight is None or self.weight.shape[1] == 2:
+            return list(map(implied_square, self.rows.tolist(), self.units()))
+        return from_limbs(self.weight[:, 2:])
+
+    def weights(self) -> Floats:
+        return self.rows.astype(float) if self.weight is None else _to_floats(self.weight[:, :2])
+
+    def squared_weights(self) -> Floats:
+        """Each cell's sum of squared weights, to seven digits. It is NaN where that was not kept."""
+        weights = self.weights()
+        if self.weight is None or self.weight.shape[1] == 2:
+            return np.where(weights == self.rows, weights, np.nan)
+        squares = _to_floats(self.weight[:, 2:])
+        # The sum is also lost once a row was reverted with another weight than it came with.
+        is_possible = (weights**2 / self.rows <= squares * 1.000001) & (squares <= weights**2 * 1.000001)
+        return np.where(is_possible, squares, np.nan)
 
     def totals(self) -> tuple[int, int]:
         """The rows, and the units of weight, of all the cells."""
         # A call of NumPy costs as much as adding a few hundred numbers in Python.
-        rows = sum(self.rows.tolist()) if len(self.rows) < 400 else int(self.rows.sum())
-        return rows, rows * ONE if self.weight is None else sum_limbs(self.weight)
+        rows = sum(self.rows.tolist()) if len(self.rows) < 400 else exact_sum(self.rows)
+        return rows, rows * ONE if self.weight is None else sum_limbs(self.weight[:, :2])
 
     def cells(self) -> Iterator[tuple[Any, Any, int, int]]:
         """Both parts of the key, the rows and the units of weight of each cell."""
@@ -67,3 +93,16 @@ class Square(NamedTuple):
 
     def table(self) -> Table:
         return Table(self.labels, self.true, self.labels, self.pred, self.rows, self.weight)
+
+    def weights(self) -> Floats:
+        return self.table().weights()
+
+    def squared_weights(self) -> Floats:
+        return self.table().squared_weights()
+
+
+def _to_floats(limbs: Limbs) -> Floats:
+    """The lower half of the limbs are the fraction."""
+    half = limbs.shape[1] // 2
+    floats: Floats = sum(limbs[:, place] * float(ONE) ** (place - half) for place in range(2 * half))  # type: ignore[assignment]
+    return floats
