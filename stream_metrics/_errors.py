@@ -3,7 +3,7 @@
 import reprlib
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import islice
 from typing import Any
 
@@ -30,6 +30,10 @@ class Refusal(Advised, ValueError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ValueError, self.args  # This class is private, so no pickle may name it.
+
+
+class BadOption(Refusal, TypeError):
+    """An option that a metric does not take, or one that it needs and was not given."""
 
 
 class Doubt(Advised, UserWarning):
@@ -73,6 +77,6 @@ def quoted(value: object) -> str:
     return _SHORT.repr(value.item() if isinstance(value, np.number | np.str_) else value)
 
 
-def listed(values: Collection[object], most: int = 10) -> str:
+def listed(values: Collection[object], most: int = 10, spell: Callable[[Any], str] = quoted) -> str:
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quoted, islice(values, most))) + rest
+    return ", ".join(map(spell, islice(values, most))) + rest

@@ -24,6 +24,8 @@ ABOUT = {
     "average_precision": About(
         "Average precision (PR AUC)", "Precision averaged over all recalls; guessing scores the prevalence."
     ),
+    "sensitivity_at": About("Sensitivity at a specificity", "The most positives found within that limit."),
+    "specificity_at": About("Specificity at a sensitivity", "The most negatives passed within that limit."),
     "ks": About("Kolmogorov-Smirnov (KS)", "The widest gap between the two classes' spreads of scores."),
     "log_loss": About(
         "Log loss (cross-entropy)", "A penalty that is heaviest on confident mistakes.", (0, math.inf), False
@@ -46,6 +48,9 @@ ABOUT = {
         "McNemar's p-value",
         "How likely so uneven a split is between equally accurate models.",
         has_direction=False,
+    ),
+    "delong": About(
+        "DeLong's p-value", "How likely so wide a gap is between models of equal AUC.", has_direction=False
     ),
     "cost": About("Mean cost", "What the errors cost, per row.", (0, math.inf), False),
 }
@@ -79,7 +84,9 @@ def short_title(name: str) -> str:
 
 def in_sentence(title: str) -> str:
     """With a small first letter, unless it starts an abbreviation or a surname."""
-    is_name = title.startswith(("Brier", "Cohen", "Fowlkes", "Hamming", "Jaccard", "Kolmogorov", "Matthews"))
+    is_name = title.startswith(
+        ("Brier", "Cohen", "DeLong", "Fowlkes", "Hamming", "Jaccard", "Kolmogorov", "Matthews")
+    )
     return title[0].lower() + title[1:] if title[1:2].islower() and not is_name else title
 
 

@@ -1,43 +1,43 @@
 """What every accumulator offers its users, and the wrappers that hold it."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from datetime import datetime, tzinfo
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import numpy as np
-
-from .._errors import quoted
-from .._inputs.batch import Batch, Row, Values, check_lengths
-from .._inputs.columns import read_numbers
-from .._inputs.keys import read_key_columns, read_keys
+from .._errors import Refusal, quoted
+from .._inputs.batch import Batch, Row, Values
 from .._inputs.labels import Label
 from .._inputs.readers import ABSENT
-from .._inputs.times import LONGEST, as_time, now, read_times
-from .._inputs.weights import as_weight, check_weights
+from .._inputs.times import as_time
 from .._kernels.backend import Routes, routed
+from .arguments import named, read_batch, read_row
 from .commit import Steps, commit
+from .description import Axis, Description, Grouping
+from .entries import Path
 from .mergeable import Checks, Mergeable
+from .selection import Selection
+from .store import Store
 
 if TYPE_CHECKING:
     from .leaf import Leaf
 
-# Where a leaf lies: its key under each slice name, and the start of its step if it has one.
-Place = tuple[dict[str, Label | None], datetime | None]
 Given = tuple[Any, Any, Any, int | None, Any]  # y_true, y_pred and score as they came, the time read, and by
+
+
+class FlatCounts(NamedTuple):
+    """A store whose keys start with these paths. A path has `width` keys for each of the axes."""
+
+    template: "Leaf"
+    store: Store
+    paths: list[Path]
+    axes: tuple[Axis, ...]
 
 
 class Accumulator(Mergeable):
     """Counts that can be read at any moment, merged and saved. Every kind has these members."""
 
-    # What a row must bring besides its columns: a key for each of these names, and a time.
-    _slice_names: tuple[str, ...] = ()
-    _timed = False
-    # Within how long times count as equal, how far they may be ahead of the clock, and where naive ones are.
-    _grain = 0
-    _max_future = LONGEST
-    _zone: tzinfo | None = None
+    _grouping = Grouping()
 
     @property
     @abstractmethod
@@ -59,9 +59,10 @@ class Accumulator(Mergeable):
         score: Any = ABSENT,
         at: Any = None,
         by: Any = ABSENT,
+        cluster: Any = ABSENT,
     ) -> None:
         """Count one prediction, with weight `w`. Wrappers need its time `at` (by default now) or key `by`."""
-        self._change(y_true, y_pred, w, 1, score, at, by)
+        self._change(y_true, y_pred, w, 1, score, at, by, cluster)
 
     def revert(
         self,
@@ -72,10 +73,11 @@ class Accumulator(Mergeable):
         score: Any = ABSENT,
         at: Any = None,
         by: Any = ABSENT,
+        cluster: Any = ABSENT,
     ) -> None:
         """Undo the `update` that had these arguments. Rows that it pushed out do not come back."""
-        if not self._routes.count(y_true, y_pred, score, w, at, by, -1):
-            self._change(y_true, y_pred, w, -1, score, at, by)
+        if cluster is not ABSENT or not self._routes.count(y_true, y_pred, score, w, at, by, -1):
+            self._change(y_true, y_pred, w, -1, score, at, by, cluster)
 
     def update_many(
         self,
@@ -86,14 +88,50 @@ class Accumulator(Mergeable):
         score: Any = ABSENT,
         at: Any = None,
         by: Any = None,
+        cluster: Any = None,
+        count: Any = None,
     ) -> None:
         """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each.
 
-        `at` and `by` hold a value for each row, or one for them all. With several slice names, `by` is a
-        data frame, a dict of columns or a list of tuples.
+        `at`, `by` and `cluster` hold a value for each row, or one for them all. With several slice names,
+        `by` is a data frame, a dict of columns or a list of tuples. With `count`, each row stands for so
+        many like rows, as in the result of a ``GROUP BY``, and `w` is the weight of each of them.
         """
-        y_pred, score = (ABSENT if column is None else column for column in (y_pred, score))
-        self._add_batch(self._batch(self._named(y_true, y_pred, score), w, at, by))
+        given = [ABSENT if column is None else column for column in (y_pred, score, cluster)]
+        self._add_batch(self._batch(self._named(y_true, *given), w, at, by, count))
+
+    def select(self, by: Mapping[str, Any] | None = None, since: Any = None, until: Any = None) -> Self:
+        """A copy, in the same wrappers, with just some of the slices and steps.
+
+        Args:
+            by: For any of the slice names, the key to keep or a list of them.
+            since: Keep the steps that start at this time or later.
+            until: Keep the steps that start before this time.
+        """
+        selection = Selection.read(self._grouping, by, since, until)
+        if not selection.by and selection.window is None:
+            return self.copy()
+        with self._lock:
+            return self._under([path for path in self._flat_counts().paths if selection.keeps(path)])
+
+    @abstractmethod
+    def pooled(self) -> Any:
+        """A new accumulator with the rows of all the slices and steps, and none of the wrappers."""
+
+    @property
+    def _description(self) -> Description:
+        leaf, grouping = self._leaf, self._grouping
+        return Description(
+            grouping.axes,
+            grouping.keeps_rows,
+            kind=self._kind,
+            leaf_kind=leaf._kind,
+            columns=leaf._inputs,
+            metrics=leaf._metric_names,
+            missing=leaf._missing,
+            pos_label=leaf._pos_label,
+            scored_label=leaf._positive,
+        )
 
     @property
     @abstractmethod
@@ -109,12 +147,17 @@ class Accumulator(Mergeable):
         """Add one or more rows."""
 
     @abstractmethod
-    def _leaves(self, *, slices: bool = True, steps: bool = True) -> Iterator[tuple[Place, "Leaf"]]:
-        """The rows of each slice and step, in order; leave either out to pool over it. Use a copy."""
+    def _flat_counts(self) -> FlatCounts: ...
 
-    @abstractmethod
-    def _pooled(self) -> "Leaf":
-        """A copy with every layer removed."""
+    def _under(self, paths: Collection[Path]) -> Self:
+        """A copy with just the rows that have these paths, along all the axes."""
+        return self.copy()
+
+    def _with_leaf(self, leaf: "Accumulator") -> "Accumulator":
+        return leaf.empty()
+
+    def _reserve(self, rows: Iterable[Row], checks: Checks) -> None:
+        """Enter these rows' slices and steps without counting them."""
 
     @abstractmethod
     def _any_label(self) -> Label | None:
@@ -123,62 +166,50 @@ class Accumulator(Mergeable):
     def _learn(self, row: Row, given: Given) -> None:
         """Tell the routes where this row went, which was just counted."""
 
+    def _check_mergeable(self, other: Self) -> None:
+        if self._grouping.keeps_rows:
+            raise TypeError(
+                "A Rolling does not merge, as its rows have no order across workers; merge its total()."
+            )
+        if (label := self._disputed_label(other)) is not None:
+            cause = f"Cannot merge: {quoted(label)} means no answer in one, and is a class in the other"
+            raise Refusal(cause, "build every shard from one template with empty()", "template")
+
+    def _disputed_label(self, other: Self) -> Label | None:
+        """Two may spell no answer differently, unless one's spelling is a class of the other."""
+        for one, two in ((self, other), (other, self)):
+            spelling = one._leaf._layout.unanswered
+            if spelling not in (None, two._leaf._layout.unanswered) and spelling in two.pooled().labels:
+                return spelling
+        return None
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, type(self)) and self._saved_settings() != other._saved_settings():
+            if self._outline() != other._outline() or self._disputed_label(other) is not None:
+                return False
+            spelt, other = other, self.empty()  # They differ only in how rows spell no answer.
+            other._absorb(spelt)
+        return super().__eq__(other)
+
     def _clear(self) -> None:
         super()._clear()
         self._routes = self._new_routes()
 
     def _new_routes(self) -> Routes:
-        score_second, read_time = "y_pred" not in self._leaf._inputs, partial(as_time, zone=self._zone)
-        return Routes(self._lock, ABSENT, score_second, self._grain, self._max_future, read_time)
+        grouping, score_second = self._grouping, "y_pred" not in self._leaf._inputs
+        read_time = partial(as_time, zone=grouping.zone)
+        return Routes(self._lock, ABSENT, score_second, grouping.grain, grouping.max_future, read_time)
 
-    def _named(self, y_true: Any, y_pred: Any, score: Any = ABSENT) -> dict[str, Any]:
-        """The arguments by the names of their columns. Without a y_pred, the score may come second."""
-        leaf, named = self._leaf, {}
-        if score is ABSENT and "y_pred" not in leaf._inputs:
-            y_pred, score = score, y_pred
-        for name, value in (("y_true", y_true), ("y_pred", y_pred), ("score", score)):
-            reader = leaf._inputs.get(name)
-            if value is not ABSENT and reader is None:
-                raise TypeError(f"{name} is given, but the {leaf._kind} takes {' and '.join(leaf._inputs)}.")
-            if value is not ABSENT:
-                named[name] = value
-            elif reader is not None and not reader.optional:
-                raise TypeError(f"The {leaf._kind} needs each row's {name}; give it as {name}=.")
-        if not named:
-            raise TypeError(f"The {leaf._kind} needs {' or '.join(leaf._inputs)}; give one, or both.")
-        return named
+    def _named(self, y_true: object, y_pred: object, score: object, cluster: object) -> dict[str, Any]:
+        return named(self._leaf._kind, self._leaf._inputs, y_true, y_pred, score, cluster)
 
-    def _row(self, given: Values, w: Any = 1.0, at: Any = None, by: Any = ABSENT) -> Row:
-        self._check_given(at is not None, by is not ABSENT)
-        time = None if not self._timed else now() if at is None else as_time(at, zone=self._zone)
-        keys = read_keys(by, self._slice_names) if self._slice_names else {}
-        return Row(self._leaf._read_values(given), as_weight(w), time, keys)
+    def _row(self, given: Values, w: object, at: object, by: object) -> Row:
+        return read_row(self._grouping, self._leaf._read_values(given), w, at, by)
 
-    def _batch(self, given: Values, w: Any = None, at: Any = None, by: Any = None) -> Batch:
-        self._check_given(at is not None, by is not None)
-        inputs = self._leaf._inputs
-        batch = Batch({name: inputs[name].many(column, name) for name, column in given.items()})
-        if w is not None:
-            batch.w = read_numbers(w, "the weight")
-            batch.has_zero_weights = check_weights(batch.w)
-        size = len(batch)
-        if self._timed:
-            batch.at = read_times(at, size, self._zone)
-        if self._slice_names:
-            batch.by = read_key_columns(by, self._slice_names, size)
-        check_lengths(
-            {**batch.columns, "w": batch.w, "at": batch.at} | {f"by {n!r}": c for n, c in batch.by.items()}
-        )
-        return batch
-
-    def _check_given(self, at: bool, by: bool) -> None:
-        if at and not self._timed:
-            raise TypeError("at is given, but nothing here keeps time; drop it, or add a TimeWindow.")
-        if by and not self._slice_names:
-            raise TypeError("by is given, but nothing here is sliced; drop it, or add a Sliced.")
-        if self._slice_names and not by:
-            names = ", ".join(map(quoted, self._slice_names))
-            raise TypeError(f"The rows are sliced by {names}; give their keys as by=.")
+    def _batch(
+        self, given: Values, w: object, at: object = None, by: object = None, count: object = None
+    ) -> Batch:
+        return read_batch(self._grouping, self._leaf._inputs, given, w, at, by, count)
 
     def _change(
         self,
@@ -189,8 +220,9 @@ class Accumulator(Mergeable):
         score: Any = ABSENT,
         at: Any = None,
         by: Any = ABSENT,
+        cluster: Any = ABSENT,
     ) -> None:
-        row = self._row(self._named(y_true, y_pred, score), w, at, by)
+        row = self._row(self._named(y_true, y_pred, score, cluster), w, at, by)
         with self._lock:
             commit(self._plan_row(row, sign, "all"))
             if sign > 0 and self._leaf._is_routable:
@@ -204,30 +236,18 @@ class Accumulator(Mergeable):
         self._count_row(row, -1, "labels")
 
     def _count_row(self, row: Row, sign: int, checks: Checks) -> None:
-        get, by = row.values.get, tuple(map(row.by.__getitem__, self._slice_names)) or ABSENT
+        get, by = row.values.get, tuple(map(row.by.__getitem__, self._grouping.slice_names)) or ABSENT
         y_true, y_pred, score = get("y_true", ABSENT), get("y_pred", ABSENT), get("score", ABSENT)
-        if self._timed or not self._routes.count(y_true, y_pred, score, row.w, None, by, sign):
+        if self._grouping.timed or not self._routes.count(y_true, y_pred, score, row.w, None, by, sign):
             with self._lock:
                 commit(self._plan_row(row, sign, checks))
-                if sign > 0 and self._leaf._is_routable and not self._timed:
+                if sign > 0 and self._leaf._is_routable and not self._grouping.timed:
                     self._learn(row, (y_true, y_pred, score, None, by))
 
     def _add_batch(self, batch: Batch, capped: bool = True) -> None:
         if len(batch):
             with self._lock:
                 commit(self._plan_batch(batch, "all" if capped else "labels"))
-
-    @property
-    def _takes_repeats(self) -> bool:
-        """Whether equal rows may come as one with its repeats."""
-        return self._settled() is self and all(reader.repeats for reader in self._leaf._inputs.values())
-
-    def _add_repeated(self, y_true: Any, y_pred: Any, repeats: Any, at: Any = None, by: Any = None) -> None:
-        """Count unweighted rows that each occur `repeats` times. See `_takes_repeats`."""
-        batch = self._batch(self._named(y_true, y_pred), None, at, by)
-        batch.repeats = np.array(repeats, np.int64)
-        check_lengths({**batch.columns, "repeats": batch.repeats})
-        self._add_batch(batch)
 
     @property
     def _expired(self) -> int:
@@ -250,14 +270,6 @@ class Accumulator(Mergeable):
     def _settled(self) -> Any:
         """This accumulator with each Rolling inside replaced by its total, so that it can be pooled."""
         return self
-
-    def _members(self) -> list["Accumulator"]:
-        """This accumulator or, if it only holds several that are each wrapped in their own way, those."""
-        return [self]
-
-    def _as_template(self) -> Self:
-        """An empty one for a wrapper or a monitor to fill, row by row."""
-        return self.empty()
 
 
 def in_order(keys: tuple[Any, ...]) -> list[tuple[bool, bool, Any]]:

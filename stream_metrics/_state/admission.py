@@ -5,18 +5,18 @@ from typing import Any
 
 from .._inputs.labels import Label, check_same_kind
 from .._kernels.table import Table
+from .accumulator import Accumulator
 from .entries import Path
-from .store import Labels, Store
+from .store import Labels, Layout, Store
 
 Keys = Mapping[str, tuple[Collection[Any], Collection[Any]]]  # the first parts and the rests, by table
 Locate = Callable[[Label, Exception, str], Exception]  # places a refusal at the label's row in a column
 
 
-class Admitting:
+class Admitting(Accumulator):
     """The rules are asked once for each label that is new, and never for each row."""
 
-    # A label that stands for no class, and so may be text among numbers.
-    _unanswered: Label | None = None
+    _layout: Layout
 
     def _check_label(self, column: str, label: Label, held: Collection[Label]) -> None:
         """Raise ValueError for a label that may not join this column, a few of whose labels are `held`."""
@@ -29,20 +29,27 @@ class Admitting:
     ) -> None:
         """With `alone`, the labels held count only for their kind."""
         first = self._label_among(held)
-        for column, labels in new.items():
+        for column, labels in self._of_labels(new).items():
             others = {} if alone else dict(held.get(column, ()))
             for label in labels:
                 try:
                     self._check_label(column, label, others)
-                    if label != self._unanswered:
+                    if self._layout.is_class(label):
                         check_same_kind(label, first := label if first is None else first)
                 except ValueError as error:
                     raise (locate(label, error, column) if locate else error) from None
                 if len(others) < 3 and not alone:
                     others[label] = None
 
+    def _of_labels(self, keys: Labels) -> Labels:
+        """Without the columns that only part a table's cells, as the buckets of clusters do."""
+        return {name: column for name, column in keys.items() if name in ("y_true", "y_pred")}
+
     def _label_among(self, labels: Labels) -> Label | None:
-        return next((c for column in labels.values() for c in column if c != self._unanswered), None)
+        return next(
+            (c for column in self._of_labels(labels).values() for c in column if self._layout.is_class(c)),
+            None,
+        )
 
     def _admit(self, store: Store, tables: Mapping[str, Table], locate: Locate | None = None) -> None:
         keys = {name: (() if store.grouped else t.firsts, t.rests) for name, t in tables.items()}

@@ -1,21 +1,23 @@
 """The protocol of the accumulators that do the counting, and all that follows from it."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
 
-from .._errors import BadRow, Refusal, listed, quoted
+from .._errors import BadOption, BadRow, listed, quoted
 from .._formulas.metric import split_name, suggestions
-from .._inputs.batch import Batch, Row, Values
+from .._inputs.batch import Batch, Row
 from .._inputs.labels import Label, label_list
-from .._inputs.readers import Reader
 from .._inputs.tables import keys_of
+from .._kernels.backend import Guard
 from .._kernels.fixed_point import ONE, from_units
 from .._kernels.table import Table
-from .accumulator import Accumulator, Given, Place, in_order
-from .admission import Admitting, Locate
+from .accumulator import FlatCounts, Given, in_order
+from .admission import Locate
 from .bins import Ranking, ranking
 from .commit import Steps, commit
 from .entries import Count, Delta, Entry, Path, Score
@@ -24,20 +26,21 @@ from .mergeable import Checks
 from .packing import Packer, Unpacker
 from .readings import Readings
 from .saved import Missing, State, check_missing_policy, whole
-from .store import SKIPPED, WEIGHTLESS, Labels, Layout, Store
+from .screening import Screening
+from .store import SKIPPED, WEIGHTLESS, Layout, Store
 
 
-class Leaf(Admitting, Accumulator):
+class Leaf(Screening):
     """A subclass says which columns it takes, where it counts a row, and which metrics it offers.
 
     Rows without a label or without weight never reach it. Updating, reverting, merging, saving, slices and
     windows all follow from `_entries`.
     """
 
-    _inputs: Mapping[str, Reader]
     _metric_names: tuple[str, ...]
     # What reports, plots and the exporter show of it: by default, the metrics that need no argument.
     _readings: type[Readings] = Readings
+    _pos_label: Label | None = None  # as it was given
     _positive: Label = 1  # the class that a high score speaks for
     # Whether `_entries` hands a score on as it came, so that rows with the same labels go the same way.
     _passes_scores_on = False
@@ -49,7 +52,9 @@ class Leaf(Admitting, Accumulator):
         self._layout, self._missing = layout.with_uncounted(), missing
         self._ignored = frozenset(() if ignore is None else label_list(ignore, "ignore"))
         self._is_routable = self._passes_scores_on or all(r.labels for r in self._inputs.values())
-        self._is_routable &= type(self)._could_give_back is Leaf._could_give_back
+        self._is_routable &= (
+            "cluster" not in self._inputs and type(self)._could_give_back is Leaf._could_give_back
+        )
         self._clear()
 
     @abstractmethod
@@ -85,7 +90,16 @@ class Leaf(Admitting, Accumulator):
         if main_name not in self._metric_names:
             near = listed(suggestions(name, self._metric_names), 40)
             raise ValueError(f"The {self._kind} has no metric {quoted(name)}; try {near}.")
-        return getattr(self, main_name)(**implied, **options)
+        method = getattr(self, main_name)
+        try:
+            return method(**implied, **options)
+        except TypeError:
+            _check_options(name, method, implied, options)
+            raise
+
+    def pooled(self) -> Self:
+        """A new accumulator with the rows of all the slices and steps, and none of the wrappers."""
+        return self.copy()
 
     def _cells_of(self, table: str) -> list[tuple[tuple[Label, ...], int, float]]:
         """The labels, rows and weight of each cell of a table, in the order of the labels."""
@@ -107,11 +121,10 @@ class Leaf(Admitting, Accumulator):
     def _leaf(self) -> "Leaf":
         return self
 
-    def _leaves(self, *, slices: bool = True, steps: bool = True) -> Iterator[tuple[Place, "Leaf"]]:
-        yield ({}, None), self
-
-    def _pooled(self) -> "Leaf":
-        return self.copy()
+    def _flat_counts(self) -> FlatCounts:
+        store = Store(self._layout, Guard(), grouped=True)
+        commit(store.plan(store.taken(self._store, {(): ()})))
+        return FlatCounts(self.empty(), store, [()], ())
 
     @property
     def _weighed_rows(self) -> int:
@@ -132,37 +145,6 @@ class Leaf(Admitting, Accumulator):
     def _any_label(self) -> Label | None:
         with self._lock:
             return self._label_among(self._store.sample())
-
-    def _read_values(self, given: Values) -> Values:
-        """Each value in its one spelling. A row that will be skipped needs no score."""
-        values = {}
-        for name, value in given.items():
-            try:
-                values[name] = self._inputs[name].one(value, name)
-            except (TypeError, ValueError):
-                if self._inputs[name].labels or not self._is_skipped(values):
-                    raise
-                values[name] = None
-        return values
-
-    def _labels_of(self, values: Values) -> Labels:
-        readers = ((name, self._inputs[name].labels, value) for name, value in values.items())
-        return {name: dict.fromkeys(labels(v)) for name, labels, v in readers if labels and v is not None}
-
-    def _label_in(self, row: Row) -> Label | None:
-        """One of the labels that this row would bring."""
-        counts = not self._is_skipped(row.values) and row.w
-        return self._label_among(self._labels_of(row.values)) if counts else None
-
-    def _is_skipped(self, values: Values) -> bool:
-        if self._ignored and values.get("y_true") in self._ignored:
-            return True
-        for name, value in values.items():
-            if value is None:
-                if self._missing == "raise":
-                    raise _missing_error(name)
-                return True
-        return False
 
     def _row_entries(self, row: Row) -> Sequence[Entry]:
         if self._is_skipped(row.values):
@@ -185,16 +167,23 @@ class Leaf(Admitting, Accumulator):
     def _plan_batch(self, batch: Batch, checks: Checks) -> Steps:
         return self._plan_batch_in(self._store, batch)
 
-    def _plan_batch_in(self, store: Store, batch: Batch) -> Steps:
+    def _plan_batch_in(self, store: Store, batch: Batch, **absent: None) -> Steps:
+        if (unscored := self._unscored_rows(batch)) is not None:
+            # Each part names the tables once, so they meet in a store of their own.
+            both, rest = Store(self._layout, Guard(), store.grouped), batch[np.flatnonzero(unscored)]
+            rest = replace(rest, columns={name: c for name, c in rest.columns.items() if name != "score"})
+            if not unscored.all():
+                commit(self._plan_batch_in(both, batch[np.flatnonzero(~unscored)]))
+            commit(self._plan_batch_in(both, rest, score=None))
+            return self._plan_delta(store, store.taken(both), "all", batch.refusal_of)
         delta, unweighed = Delta(), self._layout.unweighed
 
-        def without(reason: str, mask: Any) -> Batch:
-            rows = np.flatnonzero(mask)
-            delta.add([Count(entry.table, rows=rows) for entry in self._uncounted[reason]], batch, unweighed)
-            return batch[np.flatnonzero(~mask)]
+        def set_aside(reason: str, mask: Any) -> None:
+            delta.add([Count(entry.table, rows=mask) for entry in self._uncounted[reason]], batch, unweighed)
 
         if (skipped := self._skipped_rows(batch)) is not None:
-            batch = without(SKIPPED, skipped)
+            set_aside(SKIPPED, skipped)
+            batch = batch[np.flatnonzero(~skipped)]
         try:
             for name, column in batch.columns.items():
                 if check := self._inputs[name].check:
@@ -202,21 +191,12 @@ class Leaf(Admitting, Accumulator):
         except BadRow as bad:
             raise batch.refusal(bad.row, bad.error or bad) from None
         if batch.w is not None and batch.has_zero_weights and (weightless := batch.w == 0).any():
-            batch = without(WEIGHTLESS, weightless)
+            set_aside(WEIGHTLESS, weightless)
+            if batch.sums is not None or not self._layout.weighs_all:
+                batch = batch[np.flatnonzero(~weightless)]
         if len(batch):
-            delta.add(self._batch_entries(**batch.columns), batch, unweighed)
+            delta.add(self._batch_entries(**batch.columns, **absent), batch, unweighed)
         return self._plan_delta(store, delta, "all", batch.refusal_of)
-
-    def _skipped_rows(self, batch: Batch) -> Any:
-        """`_is_skipped` for a batch: a mask, or None if no row is."""
-        masks = [batch.columns["y_true"].equals(label) for label in self._ignored]
-        for name, column in batch.columns.items():
-            if getattr(column, "may_be_missing", False):
-                gaps = column.equals(None)
-                if self._missing == "raise" and (bad := gaps & ~np.logical_or.reduce(masks)).any():
-                    raise batch.refusal(bad.argmax(), _missing_error(name))
-                masks.append(gaps)
-        return skipped if masks and (skipped := np.logical_or.reduce(masks)).any() else None
 
     def _plan_delta(self, store: Store, delta: Delta, checks: Checks, locate: Locate | None = None) -> Steps:
         if checks != "none":
@@ -251,9 +231,9 @@ class Leaf(Admitting, Accumulator):
     def _learn_in(self, store: Store, path: Path, routes: Any, row: Row, given: Given) -> None:
         entries = self._row_entries(row)
         scores = [entry for entry in entries if isinstance(entry, Score)]
-        if len(scores) <= 1 and entries not in self._uncounted.values():
+        if len(scores) <= 1 and None not in row.values.values() and entries not in self._uncounted.values():
             cells = [
-                (store.tables[e.table], *store.key(path, e.labels), e.table not in self._layout.unweighed)
+                (store.tables[e.table], *store.cell_of(path, e), e.table not in self._layout.unweighed)
                 for e in entries
                 if isinstance(e, Count)
             ]
@@ -298,9 +278,15 @@ class Leaf(Admitting, Accumulator):
         commit(self._store.plan(self._store.unpacked(packed, unpacker)))
 
 
-def _missing_error(name: str) -> ValueError:
-    remedy = 'drop the row, or pass missing="skip" to the accumulator'
-    return Refusal(f"{name} is missing (None, NaN or null)", remedy, "missing")
+def _check_options(name: str, method: Any, implied: State, options: State) -> None:
+    try:
+        signature(method).bind(**implied, **options)
+    except TypeError as error:
+        takes = [option for option in signature(method).parameters if option not in implied]
+        remedy = f"it takes {listed(takes)}" if takes else "it takes no options"
+        raise BadOption(
+            f"Cannot read {quoted(name)} with these options ({error})", remedy, "options"
+        ) from None
 
 
 def check_revertible(counted: bool, row: Row) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from .._errors import Refusal, quoted
 from .._kernels.backend import Guard
 from .commit import Steps, commit
-from .saved import Saved
+from .saved import Saved, State
 
 # What a change is checked for: everything; all but max_slices and the clock; or only what would overflow.
 Checks = Literal["all", "labels", "none"]
@@ -31,18 +31,21 @@ class Mergeable(Saved):
     @abstractmethod
     def _plan_reset(self) -> Steps: ...
 
-    def _check_mergeable(self) -> None:
-        """Raise if the order of the rows matters here, so that shards cannot be merged."""
+    @abstractmethod
+    def _check_mergeable(self, other: Self) -> None:
+        """Raise if the two cannot be added, although they have the same outline."""
+
+    def _outline(self) -> State:
+        """The kind and the settings that two must share to merge."""
+        settings = {
+            name: v._outline() if isinstance(v, Mergeable) else v for name, v in self._settings().items()
+        }
+        settings.pop("unanswered", None)  # It only says how rows spell what every matrix can count.
+        return {"kind": self._kind, "settings": settings}
 
     def _absorb(self, other: Self, checks: Checks = "none") -> None:
         with Guard(self._lock, other._lock):
             commit(self._plan_merge(other, checks))
-
-    def _add_packed(self, data: bytes) -> None:
-        """Add what `_packed` gave, whatever span and max_slices it was counted under."""
-        other = self.empty()
-        other._fill(data)
-        self._absorb(other, "labels")
 
     def empty(self) -> Self:
         """A new one with the same settings and no counts."""
@@ -74,10 +77,10 @@ class Mergeable(Saved):
         """Add the counts of `other`, which is left as it was, to this one, and return this one."""
         if not isinstance(other, Mergeable):
             raise TypeError(f"Cannot merge {quoted(other)} into a {self._kind}; give another {self._kind}.")
-        if difference := _difference(_outline(self), _outline(other)):
+        if difference := _difference(self._outline(), other._outline()):
             remedy = "build every shard from one template with empty()"
             raise Refusal(f"Cannot merge {difference}", remedy, "template")
-        self._check_mergeable()
+        self._check_mergeable(other)
         self._absorb(self.copy() if other is self else other, "all")
         return self
 
@@ -105,11 +108,6 @@ class Mergeable(Saved):
 def _reporting() -> Any:
     # The one import against the package's direction. It is late, so that counting never loads Rich or Jinja.
     return import_module("stream_metrics._reporting.output")
-
-
-def _outline(state: Saved) -> dict[str, Any]:
-    settings = {name: _outline(v) if isinstance(v, Saved) else v for name, v in state._settings().items()}
-    return {"kind": state._kind, "settings": settings}
 
 
 def _difference(ours: dict[str, Any], theirs: dict[str, Any]) -> str | None:

@@ -58,6 +58,15 @@ class Saved(ABC):
     def _from_settings(cls, settings: State, missing: Missing) -> Self:
         return cls(**settings)
 
+    @classmethod
+    def _from_state(cls, settings: State, counts: State, missing: Missing) -> Any:
+        """A kind overrides this to read a form that it no longer writes."""
+        loaded = cls._from_settings(settings, missing)
+        loaded._restore(counts)
+        if not loaded._agrees_with(counts) or loaded._saved_settings() != settings:
+            raise ValueError("its parts do not agree with each other")
+        return loaded
+
     def to_dict(self) -> State:
         """The whole state as JSON values; `from_dict` reads it back."""
         return {"kind": self._kind, "version": VERSION, "settings": self._saved_settings(), **self._counts()}
@@ -115,16 +124,12 @@ def from_dict(state: Mapping[str, Any], missing: Missing = "raise") -> Any:
     """The object that `to_dict` described. The `missing` policy is not saved, so give it again here."""
     check_missing_policy(missing)
     with _reading():
-        counts = dict(state)
+        counts = {name: value for name, value in state.items() if name != "record"}  # see record.py
         _check_known(counts["kind"], counts["version"], VERSION)
         for version in range(counts["version"], VERSION):
             counts = _MIGRATIONS[version](counts)
         kind, _, settings = (counts.pop(key) for key in ("kind", "version", "settings"))
-        loaded = _KINDS[kind]._from_settings(settings, missing)
-        loaded._restore(counts)
-        if not loaded._agrees_with(counts) or loaded._saved_settings() != settings:
-            raise ValueError("its parts do not agree with each other")
-    return loaded
+        return _KINDS[kind]._from_state(settings, counts, missing)
 
 
 def _check_known(kind: str, version: object, newest: int) -> None:

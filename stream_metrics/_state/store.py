@@ -1,13 +1,13 @@
 """Counts in named tables and histograms. In a wrapper, one store holds those of all the slices and steps."""
 
-import struct
-from collections.abc import Collection, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.labels import Label
+from .._inputs.labels import NO_ANSWER, Label
 from .._inputs.tables import keys_of, split_key, table_of, without_paths
 from .._inputs.weights import check_room
 from .._kernels.backend import Bins, Cells, Guard
@@ -21,7 +21,7 @@ from .packing import Packer, Unpacker
 from .saved import State
 
 Labels = dict[str, dict[Label, None]]  # some of the labels in each column, in order
-Moves = Mapping[Path, Path]  # where the counts under each path go
+Moves = Mapping[Path, Path] | Callable[[Path], Path]  # where the counts under each path go
 
 SKIPPED, WEIGHTLESS = "skipped", "weightless"
 # Enough labels for every rule on which go together: one tells text from numbers, and three are not binary.
@@ -36,12 +36,24 @@ class Layout(NamedTuple):
         rows: The tables that between them hold each counted row once.
         histograms: For each histogram, the most bins that it may have.
         unweighed: The tables that keep no weights, as if each row weighed 1.
+        squared: The tables that also sum their rows' squared weights, which intervals need.
+        unanswered: The label that rows and state files have for NO_ANSWER, if they have one of their own.
     """
 
     tables: Mapping[str, tuple[str, ...]]
     rows: tuple[str, ...]
     histograms: Mapping[str, int] = {}
     unweighed: frozenset[str] = frozenset()
+    squared: frozenset[str] = frozenset()
+    unanswered: Label | None = None
+
+    @property
+    def weighs_all(self) -> bool:
+        """Whether a batch may keep its rows without weight, since nothing here would count them."""
+        return not self.histograms and self.unweighed <= {SKIPPED, WEIGHTLESS}
+
+    def is_class(self, label: Label) -> bool:
+        return label not in (NO_ANSWER, self.unanswered)
 
     def with_uncounted(self) -> "Layout":
         """With the two tables that every accumulator has, for rows without a label or without weight."""
@@ -56,7 +68,7 @@ class Store:
 
     def __init__(self, layout: Layout, guard: Guard, grouped: bool = False) -> None:
         self.layout, self.grouped = layout, grouped
-        self.tables = {name: Cells(guard) for name in layout.tables}
+        self.tables = {name: Cells(guard, name in layout.squared) for name in layout.tables}
         self.histograms: dict[Path, dict[Name, Bins]] = {}
 
     @property
@@ -72,16 +84,23 @@ class Store:
         """Every row taken there, whether or not it is counted."""
         return sum(self.tables[name].rows_under(path) for name in (*self.layout.rows, SKIPPED, WEIGHTLESS))
 
-    def key(self, path: Path, labels: tuple[Label, ...]) -> tuple[Any, Any]:
+    def cell_of(self, path: Path, entry: Count) -> tuple[Any, Any]:
+        """Both parts of the key under which one row's entry is held."""
+        labels = entry.labels
+        if (spelling := self.layout.unanswered) in labels:
+            labels = _respelt(labels, self.layout.tables[entry.table], spelling, NO_ANSWER)
         return split_key((path, *labels) if self.grouped else labels)
+
+    def as_saved(self, name: str) -> Table:
+        """A table's cells, with no answer spelt as the rows spell it."""
+        return self._respelt(name, self.tables[name].table(), NO_ANSWER, self.layout.unanswered)
 
     def bins(self, name: Name, path: Path = ()) -> Bins:
         """A histogram, made if need be: nothing tells an empty one from none."""
-        try:
-            return self.histograms[path][name]
-        except KeyError:
-            made = Bins(self.layout.histograms[name[0]])
-            return self.histograms.setdefault(path, {}).setdefault(name, made)
+        named = self.histograms.get(path) or self.histograms.setdefault(path, {})
+        if name not in named:
+            named.setdefault(name, Bins(self.layout.histograms[name[0]]))
+        return named[name]
 
     def labels(self, keys: Mapping[str, tuple[Collection[Any], Collection[Any]]]) -> Labels:
         """The labels in these first parts and rests of each table's keys."""
@@ -106,7 +125,7 @@ class Store:
         found: dict[str, list[tuple[Any, Any]]] = {}
         for entry in entries:
             if isinstance(entry, Count):
-                first, rest = self.key(path, entry.labels)
+                first, rest = self.cell_of(path, entry)
                 if not self.tables[entry.table].knows(() if self.grouped else (first,), (rest,)):
                     found.setdefault(entry.table, []).append((first, rest))
         return {name: Table.of_keys(keys) for name, keys in found.items()}
@@ -116,7 +135,7 @@ class Store:
         units = to_units(weight)
         for entry in entries:
             if isinstance(entry, Count):
-                cell = self.tables[entry.table].cell(*self.key(path, entry.labels))
+                cell = self.tables[entry.table].cell(*self.cell_of(path, entry))
                 found = can_lose(*cell, ONE if entry.table in self.layout.unweighed else units)
             elif found := entry.name in self.histograms.get(path, ()):
                 bins, side = self.bins(entry.name, path), (entry.score, entry.positive)
@@ -131,12 +150,10 @@ class Store:
         units, rows, unweighed = sign * to_units(weight), self.layout.rows, self.layout.unweighed
         for entry in entries:
             if isinstance(entry, Count):
-                amount = sign * ONE if entry.table in unweighed else units
+                own = 1.0 if entry.table in unweighed else weight
                 if entry.table in rows:
-                    self._check_room(sign, amount)
-                steps.append(
-                    partial(self.tables[entry.table].add, *self.key(path, entry.labels), sign, amount)
-                )
+                    self._check_room(sign, sign * to_units(own))
+                steps.append(partial(self.tables[entry.table].add_row, *self.cell_of(path, entry), own, sign))
             else:
                 bins = self.bins(entry.name, path)
                 check_room(0, bins.units + units)
@@ -147,11 +164,15 @@ class Store:
         steps: Steps = []
         rows = units = 0
         for table_name, table in delta.tables.items():
-            steps.append(partial(self.tables[table_name].add_table, table))
+            cells, (more_rows, more_units) = self.tables[table_name], table.totals()
+            steps.append(partial(cells.add_table, self._as_held(table_name, table)))
             if table_name in self.layout.rows:
-                more_rows, more_units = table.totals()
                 rows, units = rows + more_rows, units + more_units
+            else:
+                check_room(cells.rows + more_rows, cells.units + more_units)
         self._check_room(rows, units)
+        if delta.whole:
+            steps.append(self._plan_whole(delta.whole))
         if not delta.histograms:
             return steps
         after: dict[Bins, int] = {}  # the units of weight that each histogram would hold
@@ -162,6 +183,13 @@ class Store:
         check_room(0, max(after.values()))
         return steps
 
+    def _plan_whole(self, histograms: Mapping[Path, Mapping[Name, Bins]]) -> Callable[[], object]:
+        """One step for them all, since an object for each would keep the garbage collector busy."""
+        theirs = [bins for named in histograms.values() for bins in named.values()]
+        ours = [self.bins(name, path) for path, named in histograms.items() for name in named]
+        check_room(0, max((a.units + b.units for a, b in zip(ours, theirs, strict=True)), default=0))
+        return partial(deque, map(Bins.absorb, ours, theirs), 0)
+
     def plan_drop(self, paths: Collection[Path] | None = None) -> Steps:
         """Take away the counts under these paths, or all."""
         steps: Steps = [partial(cells.drop, paths) for cells in self.tables.values()]
@@ -170,33 +198,35 @@ class Store:
         # Emptied and not removed, since their owner holds them.
         return steps + [bins.clear for bins in self.histograms.get((), {}).values()]
 
+    def paths(self) -> Collection[Path]:
+        """Those of a grouped store that have rows."""
+        return {path: None for cells in self.tables.values() for path in cells.sample(True, -1)}
+
     def taken(self, other: "Store", moves: Moves | None = None) -> Delta:
-        """The counts of `other`, or those that `moves` names, as this store would hold them."""
+        """The counts of `other` as this store would hold them: all, or those that a mapping names."""
         delta = Delta()
+        named, move = (moves, moves.__getitem__) if isinstance(moves, Mapping) else (None, moves)
         for name, cells in other.tables.items():
-            if cells.rows and len((table := cells.table(moves if other.grouped else None)).rows):
+            if cells.rows and len((table := cells.table(named if other.grouped else None)).rows):
                 width = len(self.layout.tables[name])
-                if self.grouped and not other.grouped and moves:
-                    paths = Coded(np.zeros(len(table.rows), bool), [moves[()]])
+                if self.grouped and not other.grouped and move:
+                    paths = Coded(np.zeros(len(table.rows), bool), [move(())])
                     table = table_of([paths, *keys_of(table, width)], table.rows, table.weight)
                 elif other.grouped and not self.grouped:
                     table = without_paths(table, width)
-                elif moves:
-                    table = table._replace(firsts=[moves[path] for path in table.firsts])
+                elif other.grouped and move:
+                    table = table._replace(firsts=list(map(move, table.firsts)))
                 delta.tables[name] = table
-        for path in (other.histograms if moves is None else moves) if other.histograms else ():
-            to = path if moves is None else moves[path]
-            held = other.histograms.get(path, {}).items()
+        if moves is None and self.grouped:
+            delta.whole = other.histograms
+            return delta
+        for path in (other.histograms if named is None else named) if other.histograms else ():
+            to, held = move(path) if move else path, other.histograms.get(path, {}).items()
             delta.histograms += [(to, name, b.units, Bins.absorb, (b,)) for name, b in held if b.rows]
         return delta
 
     def pack(self, packer: Packer) -> State:
-        put, narrowly, tables = packer.put, packer.put_narrowly, {}
-        for name, cells in self.tables.items():
-            if cells.rows:
-                t = cells.table()
-                arrays = narrowly(t.first), narrowly(t.rest), narrowly(t.rows), put(t.weight)
-                tables[name] = [_turned(t.firsts, packer), _turned(t.rests, packer), *arrays]
+        tables = {name: packer.put_table(cells.table()) for name, cells in self.tables.items() if cells.rows}
         held = [
             (path, name, b) for path, named in self.histograms.items() for name, b in named.items() if b.rows
         ]
@@ -207,16 +237,24 @@ class Store:
 
     def unpacked(self, packed: State, unpacker: Unpacker) -> Delta:
         """The counts that `pack` gave, ready to be added to a store like this one."""
-        get, delta = unpacker.get, Delta()
-        for name, (firsts, rests, first, rest, rows, weight) in packed["tables"].items():
-            firsts, rests = _turned_back(firsts, unpacker), _turned_back(rests, unpacker)
-            amounts = get(rows, np.int64), get(weight, np.uint64)
-            delta.tables[name] = Table(firsts, get(first, np.int32), rests, get(rest, np.int32), *amounts)
+        delta = Delta({name: self._as_held(name, unpacker.table(t)) for name, t in packed["tables"].items()})
         if "bins" in packed:
             found = zip(packed["paths"], packed["names"], unpack_bins(packed["bins"], unpacker), strict=True)
-            for path, name, (units, table) in found:
-                delta.histograms.append((tuple(path), tuple(name), units, Bins.absorb_table, table))
+            for path, name, (units, bins) in found:
+                delta.histograms.append((tuple(path), tuple(name), units, Bins.absorb_table, bins))
         return delta
+
+    def _as_held(self, name: str, table: Table) -> Table:
+        spelling = self.layout.unanswered
+        return table if spelling is None else self._respelt(name, table, spelling, NO_ANSWER)
+
+    def _respelt(self, name: str, table: Table, old: Label, new: Label | None) -> Table:
+        columns = self.layout.tables[name][0 if self.grouped else 1 :]
+        if new is None or not columns:
+            return table
+        if len(columns) == 1:
+            return table._replace(rests=[_respelt((rest,), columns, old, new)[0] for rest in table.rests])
+        return table._replace(rests=[_respelt(rest, columns, old, new) for rest in table.rests])
 
     def _check_room(self, rows: int, units: int) -> None:
         for name in self.layout.rows:
@@ -229,21 +267,8 @@ def can_lose(rows: int, units: int, lost_units: int) -> bool:
     return units == lost_units if rows == 1 else units > lost_units
 
 
-def _turned(keys: list[Any], packer: Packer) -> Any:
-    """Tuples as columns, and those of integers as arrays: each is several times as quick as JSON's lists."""
-
-    def packed(place: int) -> Any:
-        column = [key[place] for key in keys]
-        try:
-            return {"array": packer.put(np.frombuffer(struct.pack(f"{len(column)}q", *column), np.int64))}
-        except struct.error:
-            return column
-
-    return {"columns": list(map(packed, range(len(keys[0]))))} if isinstance(keys[0], tuple) else keys
-
-
-def _turned_back(saved: Any, unpacker: Unpacker) -> list[Any]:
-    if not isinstance(saved, dict):
-        return list(saved)
-    columns = [unpacker.get(c["array"]).tolist() if isinstance(c, dict) else c for c in saved["columns"]]
-    return list(zip(*columns, strict=True)) or [()]
+def _respelt(
+    labels: tuple[Label, ...], columns: tuple[str, ...], old: object, new: Label
+) -> tuple[Label, ...]:
+    pairs = zip(labels, columns, strict=True)
+    return tuple(new if label == old and column == "y_pred" else label for label, column in pairs)

@@ -1,0 +1,188 @@
+"""A state and what it left out, whether it came from a log, a join, a saved file or a monitor."""
+
+import hashlib
+import json
+import operator
+import os
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+from .._kernels.fixed_point import LIMIT
+from .accumulator import Accumulator
+from .saved import State, from_dict, whole
+from .seam import describe
+
+
+class LeftOut(NamedTuple):
+    """The rows that have a truth and are in no metric, by cause."""
+
+    ignored: int = 0  # The user named their truth as one to ignore.
+    excused: int = 0  # The user chose to judge by the rest, as with rows that have no answer.
+    uncounted: int = 0  # They lack a time, a weight, or the score that is all the model gave.
+    unmatched: int = 0  # No prediction has their id.
+    unexplained: int = 0  # An accumulator skipped them, and kept no reason.
+
+    def plus(self, other: "LeftOut") -> "LeftOut":
+        return LeftOut(*map(operator.add, self, other))
+
+    def excusing(self) -> "LeftOut":
+        return LeftOut(ignored=self.ignored, excused=sum(self) - self.ignored)
+
+
+class Run(NamedTuple):
+    """Rows that were counted together. A source that grows, such as a monitor, has a run for each stage."""
+
+    source: str
+    stage: str = ""
+
+    @classmethod
+    def of_files(cls, paths: Iterable[str], state: Accumulator) -> Self:
+        """The same for a retry over the same files. A pipe is never the same."""
+        dated = describe(state).timed
+        return cls(_digest([sorted(_stamp(path, dated) for path in paths), state.to_dict()]))
+
+    @classmethod
+    def of_stage(cls, source: str, state: Accumulator) -> Self:
+        return cls(_digest(source), _digest(state.to_dict()))
+
+
+class Monitored(NamedTuple):
+    """What a monitor knows of its labels. Times are microseconds."""
+
+    predicted: Accumulator | None  # every prediction, with or without a label
+    labelled: Accumulator | None  # the joined rows by their labels' weights alone, if that is not the state
+    mature_after: int | None
+    matured: int | None  # A step is mature if it has ended by then.
+
+
+@dataclass(frozen=True)
+class Record:
+    state: Accumulator
+    left_out: LeftOut = LeftOut()  # noqa: RUF009
+    # The predictions that have no truth: a Predictions in the state's own wrappers.
+    unlabelled: Accumulator | None = None
+    # What became of the predictions: the tallies of a join, or a monitor's `health()`.
+    coverage: Mapping[str, int] = field(default_factory=dict)
+    runs: frozenset[Run] = field(default=frozenset(), compare=False)
+    monitored: Monitored | None = None
+    # Why a monitor that these rows came from was not "ok". A copy or a sum has no alarms to ask.
+    doubts: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, state: Accumulator) -> Self:
+        """Of a state about which nothing else is known."""
+        return cls(state, LeftOut(unexplained=state.skipped))
+
+    def mapped(self, change: Callable[[Accumulator], Accumulator]) -> Self:
+        """With the same change made to each of its accumulators."""
+
+        def changed(state: Accumulator | None) -> Accumulator | None:
+            return None if state is None else change(state)
+
+        if seen := self.monitored:
+            seen = seen._replace(predicted=changed(seen.predicted), labelled=changed(seen.labelled))
+        return replace(self, state=change(self.state), unlabelled=changed(self.unlabelled), monitored=seen)
+
+    def absorb(self, other: Self) -> Self:
+        """The sum. As with `merge`, the counts are added in place, so use only the result from here on.
+
+        What monitors know of their labels is kept only if both came from monitors.
+        """
+        if self.runs & other.runs:
+            raise ValueError("Both hold the rows of one run, which would count twice.")
+        monitored = None
+        if (ours := self.monitored) and (theirs := other.monitored):
+            labelled = None
+            if ours.labelled is not None or theirs.labelled is not None:
+                labelled = _or(ours.labelled, self.state) + _or(theirs.labelled, other.state)
+            slower = min(ours, theirs, key=lambda each: (each.matured is None, each.matured))
+            monitored = slower._replace(predicted=_sum(ours.predicted, theirs.predicted), labelled=labelled)
+        coverage = Counter[str]()
+        for each in (self, other) if self.coverage or other.coverage else ():
+            coverage.update(each.coverage or {"labelled": each._labelled_rows})
+        state, unlabelled = self.state.merge(other.state), _sum(self.unlabelled, other.unlabelled)
+        left_out = self.left_out.plus(other.left_out)
+        runs, doubts = self.runs | other.runs, self.doubts | other.doubts
+        return type(self)(state, left_out, unlabelled, dict(coverage), runs, monitored, doubts)
+
+    @property
+    def _labelled_rows(self) -> int:
+        return self.state.n + self.state._expired + sum(self.left_out) - self.left_out.ignored
+
+    def to_dict(self) -> State:
+        """The state's own dict with one more key, which `sm.from_dict` passes over."""
+        rest = {
+            "left_out": self.left_out._asdict(),
+            "unlabelled": _saved(self.unlabelled),
+            "coverage": dict(self.coverage),
+            "runs": sorted(map(list, self.runs)),
+            "monitored": self.monitored and {k: _saved(v) for k, v in self.monitored._asdict().items()},
+            "doubts": sorted(self.doubts),
+        }
+        return self.state.to_dict() | {"record": rest}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        """From `to_dict`, or from the dict of a state alone."""
+        state = _counts_in(saved)
+        if (rest := saved.get("record")) is None:
+            return cls.of(state)
+        try:
+            left_out = LeftOut(**{cause: whole(rows) for cause, rows in rest["left_out"].items()})
+            coverage = {name: whole(rows) for name, rows in rest["coverage"].items()}
+            if seen := rest["monitored"]:
+                predicted, labelled = (
+                    seen[name] and _counts_in(seen[name]) for name in Monitored._fields[:2]
+                )
+                times = (seen[name] and whole(seen[name], -LIMIT) for name in Monitored._fields[2:])
+                seen = Monitored(predicted, labelled, *times)
+            unlabelled = rest["unlabelled"] and _counts_in(rest["unlabelled"])
+            doubts = frozenset(map(str, rest["doubts"]))
+            return cls(state, left_out, unlabelled, coverage, runs_in(saved), seen, doubts)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"Its record is damaged ({error}). Restore it, or count the rows again."
+            ) from None
+
+
+def _counts_in(saved: Mapping[str, Any]) -> Accumulator:
+    state = from_dict(saved, "skip")
+    if isinstance(state, dict):
+        raise ValueError(
+            "It holds an Evaluation whose matrix and scores are wrapped differently. In Python, sm.load "
+            "gives the two halves; save each to a file of its own."
+        )
+    if not isinstance(state, Accumulator):
+        raise ValueError(f"It holds a saved {type(state).__name__}, which has no counts to show or merge.")
+    return state
+
+
+def _saved(value: Accumulator | int | None) -> State | int | None:
+    return value.to_dict() if isinstance(value, Accumulator) else value
+
+
+def _or(state: Accumulator | None, otherwise: Accumulator) -> Accumulator:
+    return otherwise if state is None else state
+
+
+def _sum(ours: Accumulator | None, theirs: Accumulator | None) -> Accumulator | None:
+    return theirs if ours is None else ours if theirs is None else ours.merge(theirs)
+
+
+def runs_in(saved: Mapping[str, Any]) -> frozenset[Run]:
+    return frozenset(Run(*map(str, run)) for run in saved.get("record", {}).get("runs", ()))
+
+
+def _stamp(path: str, dated: bool) -> str:
+    """Counts without dates may be the same on two days, so then the file's own time tells them apart."""
+    if path == "-" or not os.path.isfile(path):
+        return secrets.token_hex(16)
+    status = os.stat(path)
+    return f"{os.path.realpath(path)} {status.st_size} {'' if dated else status.st_mtime_ns}"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
