@@ -1,16 +1,21 @@
 """Mergeable accumulators for classification metrics."""
 
+from ._alarms.alarm import Alarm
+from ._analysis.diagnose import diagnose
 from ._analysis.difference import difference
 from ._analysis.drift import Drift, drift
 from ._analysis.estimate import Estimate, estimate
 from ._analysis.explain import explain
 from ._analysis.gaps import gaps
+from ._counters.clustered import Clustered
 from ._counters.comparison import Comparison
 from ._counters.evaluation import Evaluation
 from ._counters.matrix import ConfusionMatrix
 from ._counters.multiclass import MulticlassScores
 from ._counters.multilabel import MultilabelConfusion
+from ._counters.multilabel_scores import MultilabelScores
 from ._counters.predictions import Predictions
+from ._counters.score_comparison import ScoreComparison
 from ._counters.scores import ScoreHistogram
 from ._errors import BadRow, BadRowType
 from ._formulas.curves import CalibrationCurve, PrCurve, RocCurve
@@ -20,9 +25,8 @@ from ._groups.rolling import Rolling
 from ._groups.sliced import Sliced
 from ._groups.window import TimeWindow
 from ._kernels.backend import NAME as _BACKEND
-from ._monitoring.alarm import Alarm
 from ._monitoring.monitor import Coverage, Monitor
-from ._reporting.records import table
+from ._reporting.frame import table
 from ._state.accumulator import Accumulator
 from ._state.files import load, save
 from ._state.moved import keep_old_names as _keep_old_names
@@ -37,6 +41,7 @@ __all__ = [
     "BadRow",
     "BadRowType",
     "CalibrationCurve",
+    "Clustered",
     "Comparison",
     "ConfusionMatrix",
     "Counts",
@@ -49,14 +54,17 @@ __all__ = [
     "Monitor",
     "MulticlassScores",
     "MultilabelConfusion",
+    "MultilabelScores",
     "PrCurve",
     "Predictions",
     "RocCurve",
     "Rolling",
+    "ScoreComparison",
     "ScoreHistogram",
     "Sliced",
     "TimeWindow",
     "backend",
+    "diagnose",
     "difference",
     "drift",
     "estimate",

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from functools import cache
 from inspect import signature
+from uuid import UUID
 
 from hypothesis import strategies as st
 
 import stream_metrics as sm
 from stream_metrics._inputs.readers import ABSENT
+from stream_metrics._state.census import Census
+from stream_metrics._state.seam import describe
 
 NOON = 1_714_564_800
 
@@ -17,6 +20,7 @@ BINARY = st.sampled_from([0, 1, True, False])
 WEIGHTS = st.one_of(st.just(1.0), st.sampled_from([0, 2, 0.1, 0.3]), st.floats(1e-9, 1e12))
 TIMES = st.integers(NOON, NOON + 6 * 3600)
 KEYS = st.sampled_from(["FR", "DE", 7, None])
+CLUSTERS = st.sampled_from([1, 1.0, "1", -2, "Ann", "Bo", 2**70, UUID(int=5)])
 
 
 @dataclass
@@ -34,10 +38,13 @@ class Case:
     context: dict = field(init=False)
 
     def __post_init__(self):
-        self.context = {"at": TIMES} if self.template._timed else {}
+        shape = describe(self.template)
+        self.context = {"at": TIMES} if shape.timed else {}
         if self.score is not None:
             self.context["score"] = self.score
-        if names := self.template._slice_names:
+        if "cluster" in shape.columns:
+            self.context["cluster"] = CLUSTERS
+        if names := shape.slice_names:
             self.context["by"] = st.fixed_dictionaries(dict.fromkeys(names, KEYS))
 
     def rows(self, **sizes):
@@ -55,13 +62,15 @@ class Case:
 
     def add_batch(self, accumulator, rows):
         y_true, y_pred, weights, contexts = ([row[i] for row in rows] for i in range(4))
-        context = {name: [c[name] for c in contexts] for name in ("at", "score") if name in self.context}
-        if "y_true" not in accumulator._leaf._inputs:
+        context = {name: [c[name] for c in contexts] for name in self.context if name != "by"}
+        if "y_true" not in describe(accumulator).columns:
             y_true = ABSENT
-        if models := getattr(accumulator._leaf, "models", None):
+        if models := getattr(innermost(self.template.pooled()), "models", None):
             y_pred = {model: [by_model[model] for by_model in y_pred] for model in models}
         if "by" in self.context:
-            context["by"] = {name: [c["by"][name] for c in contexts] for name in accumulator._slice_names}
+            context["by"] = {
+                name: [c["by"][name] for c in contexts] for name in describe(accumulator).slice_names
+            }
         accumulator.update_many(y_true, y_pred, None if set(weights) <= {1} else weights, **context)
         return accumulator
 
@@ -69,10 +78,16 @@ class Case:
         return self.add_batch(self.template.empty(), rows)
 
 
+def innermost(leaf):
+    return leaf.total() if isinstance(leaf, sm.Clustered) else leaf
+
+
 def every_reading(accumulator):
     """Each metric of each innermost accumulator, as text that shows every bit."""
     readings = [accumulator.n, accumulator.skipped, repr(accumulator)]
-    for place, leaf in accumulator.copy()._leaves():
+    parts = Census(accumulator).split()
+    for index, place in enumerate(zip(parts.keys, parts.starts, strict=True)):
+        leaf = innermost(parts.reading(index).leaf)
         for name, options in requests(leaf):
             try:
                 readings.append((place, name, leaf.get(name, **options)))
@@ -88,7 +103,7 @@ def every_reading(accumulator):
     return repr(readings)
 
 
-NEEDS = {"beta": 2, "fp": 1, "fn": 3}
+NEEDS = {"beta": 2, "fp": 1, "fn": 3, "specificity": 0.6, "sensitivity": 0.6}
 
 
 def requests(leaf):

@@ -44,4 +44,10 @@ def every_kind():
         "alarm": filled(sm.Alarm("recall", below=0.9), Y, P),
         "comparison": filled(sm.Comparison("v1", "v2"), Y, {"v1": P, "v2": P[::-1]}, W),
         "predictions": filled(sm.Predictions(max_bins=4), y_pred=P, score=SCORES),
+        "matrix_squares": filled(cm.empty(), Y, P, W),
+        "score_comparison": filled(sm.ScoreComparison("v1", "v2", max_bins=4), Y, {"v1": SCORES, "v2": W}),
+        "multilabel_scores": filled(sm.MultilabelScores(pets), [{"cat", "hen"}, set(), {"dog"}], chances),
+        "clustered": filled(
+            sm.Clustered(sm.Evaluation()), Y, P, W, score=SCORES, cluster=[7, "a", 7, 2, "a", 9]
+        ),
     }

@@ -30,8 +30,42 @@ IDS = st.frozensets(NUMBERS, max_size=4)
 PAIRS = st.fixed_dictionaries({"b": GAPPY, "a": GAPPY})
 TRIAL, BAD_PAIR = sm.Comparison("a", "b", missing="skip"), ("a", {"a": "a", "b": 0.73})
 NO_TRUTH, BAD_OUTPUT = st.just(ABSENT), (ABSENT, 0.73)
+SCORE_PAIRS = st.fixed_dictionaries({"b": ANY_SCORES, "a": SCORES})
+BAD_SCORES = (1, {"a": 0.5, "b": float("inf")})
+TAG_SCORES, SOME_TAGS = sm.MultilabelScores([1, 0, 2], missing="skip"), st.frozensets(st.integers(0, 2))
 
 CASES = {
+    "score comparison": Case(
+        sm.ScoreComparison("a", "b", missing="skip"), BINARY | st.none(), SCORE_PAIRS, BAD_SCORES
+    ),
+    "rolling coarse score comparison": Case(
+        sm.Rolling(sm.ScoreComparison("a", "b", max_bins=3), 5),
+        BINARY,
+        SCORE_PAIRS,
+        BAD_SCORES,
+        forgets=True,
+        merges=False,
+    ),
+    "sliced multilabel scores": Case(
+        sm.Sliced(TAG_SCORES, by="k"), SOME_TAGS | st.none(), TRIPLES, ({7}, [0, 0, 1])
+    ),
+    "clustered matrix": Case(
+        sm.Clustered(sm.ConfusionMatrix(missing="skip", ignore="b", unanswered="é")),
+        st.sampled_from(["a", "b", "1", None]),
+        GAPPY,
+    ),
+    "window of clustered evaluations": Case(
+        sm.TimeWindow(sm.Sliced(sm.Clustered(sm.Evaluation(scores=COARSE)), by="k"), **HOURS),
+        BINARY,
+        BINARY,
+        forgets=True,
+        score=SCORES,
+    ),
+    "clustered multilabel": Case(sm.Clustered(TAGGED), TAGS, TAGS),
+    "clustered multilabel scores": Case(sm.Clustered(TAG_SCORES), SOME_TAGS, TRIPLES, ({7}, [0, 0, 1])),
+    "rolling clustered comparison": Case(
+        sm.Rolling(sm.Clustered(TRIAL), 5), GAPPY, PAIRS, BAD_PAIR, forgets=True, merges=False
+    ),
     "comparison": Case(TRIAL, GAPPY, PAIRS, BAD_PAIR),
     "window of compared slices": Case(
         sm.TimeWindow(sm.Sliced(TRIAL, by="k"), **HOURS), GAPPY, PAIRS, BAD_PAIR, forgets=True

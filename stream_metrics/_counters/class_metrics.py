@@ -1,32 +1,25 @@
-"""The per-class metrics as methods, for any accumulator that can count one class against the rest."""
+"""The per-class metrics as methods, and their intervals."""
 
-import math
 from abc import abstractmethod
-from collections.abc import Collection, Iterable
-from functools import lru_cache
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, Protocol, cast, overload
 
-from .._errors import Doubt, listed, quoted, warn
+from .._errors import quoted
 from .._formulas import per_class
 from .._formulas.averages import AVERAGES, averaged, undefined_value
 from .._formulas.intervals import Interval
+from .._formulas.matrices import Matrices
+from .._formulas.measure import Measure
 from .._formulas.metric import METRICS, Counts, Metric, split_name
 from .._inputs.labels import (
     Label,
-    check_declared,
-    check_same_kind,
-    declared_labels,
     label_list,
-    positive_label,
-    required_label,
 )
-from .._inputs.weights import as_number
-from .._kernels.fixed_point import from_units
-from .._state.leaf import Leaf
-from .._state.saved import Missing
-from .._state.store import Layout
+from .._kernels.fixed_point import ONE
+from .class_counter import ClassCounter
+from .class_readings import ClassReadings
+from .measures import fbeta_metric, metric_of
 from .quick import Quick, per_class_quick
-from .readings import ClassReadings
 from .uncertainty import Request
 
 Average = Literal["default", "binary", "macro", "micro", "weighted"]
@@ -39,7 +32,8 @@ Args:
         MultilabelConfusion without a `pos_label` gives "macro".
     pos_label: The positive class, in place of the constructor's. Averages do not use it.
     zero_division: What 0/0 reads as. By default it is NaN, and 0 inside a macro or weighted average.
-    labels: The classes that an average, or the dict, covers. By default it covers all.
+    labels: The classes that an average, or the dict, covers. By default an average covers those that
+        have a true or a predicted row; with `zero_division`, all that are declared.
 """
 
 
@@ -72,7 +66,7 @@ def _method(metric: Metric) -> _Method:
         zero_division: float | None = None,
         labels: Iterable[Any] | None = None,
     ) -> float | dict[Label, float]:
-        if pos_label is None and not zero_division and labels is None:
+        if pos_label is None and labels is None and (zero_division is None or self._is_usual(zero_division)):
             value = self._quick(quick, average)
             if value is not None:
                 return value
@@ -83,11 +77,10 @@ def _method(metric: Metric) -> _Method:
     return cast(_Method, method)
 
 
-class ClassMetrics(Leaf):
+class ClassMetrics(ClassCounter):
     _metric_names = tuple(name for name, metric in METRICS.items() if metric.per_class)
     _readings: type[ClassReadings] = ClassReadings
     _default_average: ClassVar[Average] = "binary"
-    _pos_label: Label | None = None
 
     precision = ppv = _method(per_class.precision)
     recall = sensitivity = tpr = _method(per_class.recall)
@@ -135,44 +128,11 @@ class ClassMetrics(Leaf):
         labels: Iterable[Any] | None = None,
     ) -> float | dict[Label, float]:
         """Like F1, with recall counting `beta` times as much as precision. The other arguments are `f1`'s."""
-        metric, quick = _fbeta(as_number(beta, "beta"))
-        if (
-            pos_label is None
-            and not zero_division
-            and labels is None
-            and (value := self._quick(quick, average))
-        ):
+        metric = fbeta_metric(beta)
+        is_usual = pos_label is None and labels is None and self._is_usual(zero_division)
+        if is_usual and (value := self._quick(per_class_quick(metric), average)):
             return value
         return self._read(metric, average, pos_label, zero_division, labels)
-
-    def __init__(
-        self, layout: Layout, labels: Iterable[Any] | None, missing: Missing, ignore: Any = None
-    ) -> None:
-        # A dict, for its order and its quick look-up.
-        self._declared = None if labels is None else dict.fromkeys(declared_labels(labels))
-        super().__init__(layout, missing, ignore)
-
-    @abstractmethod
-    def _seen_labels(self) -> Iterable[Label]: ...
-
-    @abstractmethod
-    def _against_rest(self, label: Label) -> Counts:
-        """A class's counts in units of weight; an unseen class has true negatives alone."""
-
-    def _check_label(self, column: str, label: Label, held: Collection[Label]) -> None:
-        if self._declared:
-            check_declared(label, self._declared)
-
-    @property
-    def labels(self) -> list[Label]:
-        """The classes: as declared, or else those seen, sorted."""
-        with self._lock:
-            return list(self._declared or sorted(self._seen_labels()))
-
-    def counts(self, label: Any = None) -> Counts:
-        """``tp, fp, fn, tn`` of a class against the rest, by default of the positive one."""
-        with self._lock:
-            return Counts(*map(from_units, self._against_rest(self._positive_label(label))))
 
     @overload
     def interval(
@@ -187,13 +147,13 @@ class ClassMetrics(Leaf):
     ) -> Interval | dict[Label, Interval]:
         """A confidence interval ``(low, high)`` for ``get(name, **options)``; a dict with ``average=None``.
 
-        It takes the rows as an independent sample, looked at once, and refuses weighted rows.
+        It takes the rows as an independent sample, looked at once. A ConfusionMatrix may have weights.
 
         Args:
             name: Any name that `get` takes.
             level: How often such an interval should hold the true value.
             method: For proportions and what follows from one, such as F1, "wilson" (the default) or
-                "exact" (Clopper-Pearson). Every other metric has "posterior".
+                "exact" (Clopper-Pearson). Every other metric, and weighted rows, have "posterior".
         """
         with self._lock:
             if options.get("labels") is not None:
@@ -201,39 +161,35 @@ class ClassMetrics(Leaf):
             self.get(name, **options)  # Refuses what `get` refuses, in the same words.
             name, implied = split_name(name)
             options |= implied
-            request = Request.checked(name, level, method, self._weighted)
-            if name not in METRICS or not METRICS[name].per_class:
-                return self._whole_interval(request, options)
-            metric = fbeta_metric(options["beta"]) if name == "fbeta" else METRICS[name]
+            request = Request.checked(name, level, method, self._lacks_squares())
             average = self._average(options.get("average", "default"), options.get("pos_label"))
-            if average == "binary":
-                positive = self._positive_label(options.get("pos_label"))
-                return request.of_class(metric, self._against_rest(positive))
+            is_per_class = name == "cost" or (name in METRICS and METRICS[name].per_class)
+            if not is_per_class or average not in ("binary", None):
+                return self._whole_interval(request, options)
+            metric = metric_of(name, options)
             labels = options.get("labels") or self.labels
-            if average is None:
-                return {label: request.of_class(metric, self._against_rest(label)) for label in labels}
-            return self._average_interval(request, metric, average, options.get("zero_division"), labels)
+            if average == "binary":
+                labels = [self._positive_label(options.get("pos_label"))]
+            values = [metric.value(*self._counts_for(metric, label)) for label in labels]
+            found = request.ends(Measure.of_positive(metric), self._two_by_two(metric, labels), values)
+            return found[0] if average else dict(zip(labels, found, strict=True))
 
-    @abstractmethod
-    def _average_interval(
-        self, request: Request, metric: Metric, average: str, zero_division: float | None, labels: list[Label]
-    ) -> Interval: ...
+    def _lacks_squares(self) -> bool:
+        """Whether the rows are weighted, and the sums of their squared weights are not known."""
+        return self._weighted
+
+    def _two_by_two(self, metric: Metric, labels: list[Label]) -> Matrices:
+        """For each of these classes, its counts against the rest as the metric reads them."""
+        counts = [self._counts_for(metric, label) for label in labels]
+        return Matrices.two_by_two(Counts(*([each[cell] / ONE for each in counts] for cell in range(4))))
 
     @abstractmethod
     def _whole_interval(self, request: Request, options: dict[str, Any]) -> Interval:
-        """For a metric that is not per class."""
+        """For an average, or a metric that is not per class."""
 
-    def _positive_label(self, given: Any) -> Label:
-        label = self._pos_label if given is None else required_label(given, "pos_label")
-        if label is not None and self._declared:
-            check_declared(label, self._declared)
-        if label is not None and (self._declared or any(self._against_rest(label)[:3])):
-            return label  # Spares listing the labels, which may be many.
-        return positive_label(label, self.labels)
-
-    def _classes(self) -> list[Counts]:
-        with self._lock:
-            return [self._against_rest(label) for label in self.labels]
+    def _is_usual(self, zero_division: float | None) -> bool:
+        """Whether this changes nothing in a value that is defined."""
+        return zero_division is None or (zero_division == 0 and not self._declared)
 
     def _average(self, average: Average | None, pos_label: Any) -> Average | None:
         if average == "default":
@@ -263,32 +219,11 @@ class ClassMetrics(Leaf):
                     raise ValueError(
                         'labels chooses the classes of an average; give average="macro" or another.'
                     )
-                return metric.value(*self._against_rest(self._positive_label(pos_label)), undefined=undefined)
+                counts = self._counts_for(metric, self._positive_label(pos_label))
+                return metric.value(*counts, undefined=undefined)
             chosen = self.labels if labels is None else self._chosen(labels)
             if average is None:
-                return {c: metric.value(*self._against_rest(c), undefined=undefined) for c in chosen}
-            return averaged(metric, list(map(self._against_rest, chosen)), average, zero_division)
-
-    def _chosen(self, labels: Iterable[Any]) -> list[Label]:
-        chosen, known = label_list(labels, "one of labels"), dict.fromkeys(self.labels)
-        if not chosen:
-            raise ValueError("labels is empty; name one or more classes, or leave it out for all.")
-        for label in chosen:
-            self._check_label("y_true", label, ())
-            check_same_kind(label, next(iter(known), chosen[0]))
-        if len(known) > 1 and (unseen := [label for label in chosen if label not in known]):
-            cause = f"Some of the chosen labels ({listed(unseen)}) are not among those seen ({listed(known)})"
-            warn(Doubt(cause, "check labels for a typo, or declare the classes", "labels"))
-        return chosen
-
-
-def fbeta_metric(beta: float) -> Metric:
-    return _fbeta(as_number(beta, "beta"))[0]
-
-
-@lru_cache
-def _fbeta(beta: float) -> tuple[Metric, Quick]:
-    if not (0 <= beta < 1e100 or beta == math.inf):
-        raise ValueError(f"beta is {beta}; give 0 or more: above 1 favours recall, below 1 precision.")
-    metric = per_class.recall if beta == math.inf else per_class.fbeta.given(beta=beta)
-    return metric, per_class_quick(metric)
+                return {c: metric.value(*self._counts_for(metric, c), undefined=undefined) for c in chosen}
+            if labels is None and zero_division is None and self._declared:
+                chosen = list(self._seen_labels())
+            return averaged(metric, [self._counts_for(metric, c) for c in chosen], average, zero_division)

@@ -7,40 +7,41 @@ from .._errors import Doubt, quoted, warn
 from .._formulas.intervals import Interval
 from .._formulas.metric import split_name
 from .._inputs.labels import Label
-from .._inputs.readers import ABSENT
+from .._inputs.readers import LABEL
 from .._kernels.backend import Guard
-from .._state.accumulator import Accumulator, Place
+from .._state import pairs
 from .._state.commit import Steps
 from .._state.entries import Count, Entry
 from .._state.leaf import Leaf
 from .._state.mergeable import Checks
 from .._state.packing import Packer, Unpacker
 from .._state.saved import Missing, State, from_dict
-from .._state.store import SKIPPED, WEIGHTLESS, Layout, Store
+from .._state.store import SKIPPED, WEIGHTLESS, Store
+from .class_metrics import ClassMetrics
+from .joined_readings import EvaluationReadings
 from .matrix import ConfusionMatrix
 from .multiclass import MulticlassScores
-from .readings import EvaluationReadings
 from .scores import ScoreHistogram
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
 
-    M = TypeVar("M", bound=Accumulator, default=ConfusionMatrix)
-    S = TypeVar("S", bound=Accumulator, default=ScoreHistogram)
+    S = TypeVar("S", bound=ScoreHistogram | MulticlassScores, default=ScoreHistogram)
 else:
     from typing import TypeVar
 
-    M, S = TypeVar("M"), TypeVar("S")
+    S = TypeVar("S")
 
+_HALVES = "matrix", "scores"
 # What the joint store calls the tables that the scores have under the same names as the matrix.
 _OF_SCORES = {name: f"{name}_scores" for name in (SKIPPED, WEIGHTLESS)}
 
 
-class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
+class Evaluation(Leaf, Generic[S], kind="Evaluation"):
     """A confusion matrix and the scores of the same rows. A row counts in both halves, or in neither.
 
-    It holds the two accumulators that it is given, not copies, as `matrix` and `scores`. If they are
-    wrapped, it is just a pair that merges, saves and reports as one, and each half is updated by itself.
+    Only a row without an answer may lack its score, and it then counts in the matrix alone. The two
+    accumulators that are given are held, not copied, as `matrix` and `scores`. Wrappers go around the whole.
 
     Args:
         matrix: By default a ConfusionMatrix with the positive label of `scores`.
@@ -56,16 +57,11 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
         ConfusionMatrix._metric_names + ScoreHistogram._metric_names + MulticlassScores._metric_names
     )
     _readings = EvaluationReadings
+    _counts_unscored = True
     _uncounted = {name: [Count(name), Count(other)] for name, other in _OF_SCORES.items()}  # noqa: RUF012
 
-    def __init__(self, matrix: M | None = None, scores: S | None = None) -> None:
-        for half, kinds in ((matrix, (ConfusionMatrix,)), (scores, (ScoreHistogram, MulticlassScores))):
-            if half is not None and not (isinstance(half, Accumulator) and isinstance(half._leaf, kinds)):
-                wanted = " or a ".join(kind._kind for kind in kinds)
-                raise TypeError(
-                    f"An Evaluation needs a {wanted}, bare or wrapped, in place of {quoted(half)}."
-                )
-        like = next((half._leaf for half in (matrix, scores) if half is not None), ConfusionMatrix())
+    def __init__(self, matrix: ConfusionMatrix | None = None, scores: S | None = None) -> None:
+        like = next((half for half in (matrix, scores) if isinstance(half, Leaf)), ConfusionMatrix())
         shared: Any = {name: like._arguments().get(name) for name in ("pos_label", "missing", "ignore")}
         self._join(
             ConfusionMatrix(**shared) if matrix is None else matrix,
@@ -73,12 +69,12 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
         )
 
     @property
-    def matrix(self) -> M:
+    def matrix(self) -> ConfusionMatrix:
         """The half that counts the predicted labels."""
         return self._halves["matrix"]  # type: ignore[return-value]
 
     @matrix.setter
-    def matrix(self, matrix: M) -> None:
+    def matrix(self, matrix: ConfusionMatrix) -> None:
         self._join(matrix, self.scores)
 
     @property
@@ -103,7 +99,7 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
     @property
     def labels(self) -> list[Label]:
         """The classes of the matrix."""
-        return list(self._half_with("accuracy").labels)
+        return self.matrix.labels
 
     def get(self, name: str, **options: Any) -> Any:
         """A metric of either half, by any of its names."""
@@ -121,25 +117,29 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
     def __repr__(self) -> str:
         return f"Evaluation({self.matrix!r}, {self.scores!r})"
 
-    def _join(self, matrix: Accumulator, scores: Accumulator) -> None:
-        self._halves = {"matrix": matrix, "scores": scores}
-        one, other = matrix._leaf, scores._leaf
-        self._is_pair = one is not matrix or other is not scores
-        self._slice_names, self._timed, self._zone = matrix._slice_names, matrix._timed, matrix._zone
+    def _join(self, one: Leaf, other: Leaf) -> None:
+        if not (isinstance(one, ClassMetrics) and isinstance(other, Leaf) and _are_halves(one, other)):
+            raise TypeError(
+                f"An Evaluation needs a matrix and scores for the same truth, not {quoted(one)} and "
+                f"{quoted(other)}. Wrappers go around the whole, as in Sliced(Evaluation(), by=...)."
+            )
+        self._halves = {"matrix": one, "scores": other}
         self._inputs = {**one._inputs, "score": other._inputs["score"]}
         self._metric_names = one._metric_names + other._metric_names
         self._missing, self._ignored = one._missing, one._ignored | other._ignored
-        self._pos_label, self._unanswered = one._settings()["pos_label"], one._unanswered
-        self._positive = other._positive
-        self._is_routable = other._is_routable and not self._is_pair
+        self._pos_label, self._positive = one._pos_label, other._positive
+        self._is_routable = one._is_routable and other._is_routable
         theirs = {_OF_SCORES.get(name, name): name for name in other._layout.tables}
-        self._layout = Layout(
-            {**one._layout.tables, **{name: other._layout.tables[own] for name, own in theirs.items()}},
-            one._layout.rows,
-            other._layout.histograms,
-            one._layout.unweighed.union(theirs),
+        self._layout = one._layout._replace(
+            tables={
+                **one._layout.tables,
+                **{name: other._layout.tables[own] for name, own in theirs.items()},
+            },
+            histograms=other._layout.histograms,
+            unweighed=one._layout.unweighed
+            | {_OF_SCORES.get(name, name) for name in other._layout.unweighed},
         )
-        self._lock = Guard(matrix._lock, scores._lock)
+        self._lock = Guard(one._lock, other._lock)
         self._routes = self._new_routes()
         # One store over the very tables of both halves, so that a change to both is one change.
         self._store = Store(self._layout._replace(tables={}), self._lock)
@@ -152,85 +152,36 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
         self._join(self.matrix.empty(), self.scores.empty())
 
     def _half_with(self, name: str) -> Any:
-        half = self.scores if split_name(name)[0] in self.scores._leaf._metric_names else self.matrix
-        is_default = getattr(half._leaf, "_pos_label", ABSENT) is None
-        if half is self.scores and is_default and self._pos_label not in (None, self._positive):
+        if split_name(name)[0] not in self.scores._metric_names:
+            return self.matrix
+        is_default = isinstance(self.scores, ScoreHistogram) and self.scores._pos_label is None
+        if is_default and self._pos_label not in (None, self._positive):
             cause = f"The matrix's positive label is {quoted(self._pos_label)}, but the scores are read for 1"
             warn(Doubt(cause, "give the ScoreHistogram its pos_label too", "pos_label"))
-        return half if half is half._leaf else half._pooled()
+        return self.scores
 
-    def _entries(self, y_true: Any, y_pred: Any, score: Any) -> list[Entry]:
-        return [*self.matrix._leaf._entries(y_true, y_pred), *self.scores._leaf._entries(y_true, score)]
+    def _entries(self, y_true: Any, y_pred: Any, score: Any = None) -> list[Entry]:
+        scored = () if score is None else self.scores._entries(y_true, score)
+        return [*self.matrix._entries(y_true, y_pred), *scored]
 
-    def _batch_entries(self, y_true: Any, y_pred: Any, score: Any) -> Iterator[Entry]:
-        yield from self.matrix._leaf._entries(y_true, y_pred)
-        yield from self.scores._leaf._batch_entries(y_true=y_true, score=score)
+    def _batch_entries(self, y_true: Any, y_pred: Any, score: Any = None) -> Iterator[Entry]:
+        yield from self.matrix._batch_entries(y_true=y_true, y_pred=y_pred)
+        if score is not None:
+            yield from self.scores._batch_entries(y_true=y_true, score=score)
 
     def _check_label(self, column: str, label: Label, held: Collection[Label]) -> None:
         for half in self._halves.values():
-            if column in half._leaf._inputs:
-                half._leaf._check_label(column, label, held)
-
-    def _check_given(self, at: bool, by: bool) -> None:
-        self._check_whole()
-        super()._check_given(at, by)
-
-    def _as_template(self) -> Self:
-        self._check_whole()
-        return self.empty()
-
-    def _members(self) -> list[Accumulator]:
-        return list(self._halves.values()) if self._is_pair else [self]
-
-    def _check_whole(self) -> None:
-        if self._is_pair:
-            raise TypeError(
-                "An Evaluation of wrapped halves takes no rows itself; update its matrix and its scores, or "
-                "put the wrappers around it, as in Sliced(Evaluation(), by=...)."
-            )
-
-    @property
-    def _leaf(self) -> Leaf:
-        return Evaluation(self.matrix._leaf.empty(), self.scores._leaf.empty()) if self._is_pair else self
-
-    def _leaves(self, *, slices: bool = True, steps: bool = True) -> Iterator[tuple[Place, Leaf]]:
-        found: dict[Any, dict[str, Any]] = {}
-        for name, half in self._halves.items():
-            for (by, start), leaf in half._leaves(slices=slices, steps=steps):
-                found.setdefault((tuple(by.items()), start), {})[name] = leaf
-        blank = {name: half._leaf for name, half in self._halves.items()}
-        for keys, start in found:
-            halves = {n: found[keys, start].get(n, blank[n].empty()) for n in blank}
-            yield (dict(keys), start), Evaluation(**halves)
-
-    def _pooled(self) -> Leaf:
-        with self._lock:
-            return Evaluation(self.matrix._pooled(), self.scores._pooled())
+            if column in half._inputs:
+                half._check_label(column, label, held)
 
     def _any_label(self) -> Label | None:
         return self.scores._any_label() if (label := self.matrix._any_label()) is None else label
 
-    @property
-    def _expired(self) -> int:
-        return self.matrix._expired
-
-    def _advance(self, micros: int) -> None:
-        for half in self._halves.values():
-            half._advance(micros)
-
-    def _settled(self) -> Any:
-        matrix, scores = self.matrix._settled(), self.scores._settled()
-        return self if matrix is self.matrix and scores is self.scores else Evaluation(matrix, scores)
-
-    def _check_mergeable(self) -> None:
-        for half in self._halves.values():
-            half._check_mergeable()
-
     def _plan_merge(self, other: Self, checks: Checks) -> Steps:
-        pairs = zip(self._halves.values(), other._halves.values(), strict=True)
+        halves = zip(self._halves.values(), other._halves.values(), strict=True)
         return [
             s
-            for ours, theirs in pairs
+            for ours, theirs in halves
             for s in ours._plan_merge(ours.copy() if ours is theirs else theirs, checks)
         ]
 
@@ -244,7 +195,23 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
 
     @classmethod
     def _from_settings(cls, settings: State, missing: Missing) -> Self:
-        return cls(*(from_dict(settings[name], missing).empty() for name in ("matrix", "scores")))
+        return cls(*(from_dict(settings[name], missing).empty() for name in _HALVES))
+
+    @classmethod
+    def _from_state(cls, settings: State, counts: State, missing: Missing) -> Any:
+        if not any("template" in settings[name]["settings"] for name in _HALVES):
+            return super()._from_state(settings, counts, missing)
+        matrix, scores = (from_dict(settings[name] | counts[name], missing) for name in _HALVES)
+        return pairs.joined(matrix, scores, missing)
+
+    def __setstate__(self, state: State) -> None:
+        matrix, scores = (state["arguments"][name] for name in _HALVES)
+        if isinstance(matrix, Leaf) and isinstance(scores, Leaf):
+            return super().__setstate__(state)
+        unpacker = Unpacker(state["counts"])
+        for name, half in zip(_HALVES, (matrix, scores), strict=True):
+            half._unpack(unpacker.counts[name], unpacker)
+        return pairs.become(self, pairs.joined(matrix, scores, matrix._missing))
 
     def _counts(self) -> State:
         with self._lock:
@@ -266,3 +233,10 @@ class Evaluation(Leaf, Generic[M, S], kind="Evaluation"):
     def _unpack(self, packed: Any, unpacker: Unpacker) -> None:
         for name, half in self._halves.items():
             half._unpack(packed[name], unpacker)
+
+
+def _are_halves(matrix: Leaf, scores: Leaf) -> bool:
+    """Both must take one true label a row, or both a set of them."""
+    if list(scores._inputs) != ["y_true", "score"]:
+        return False
+    return (matrix._inputs["y_true"] is LABEL) == (scores._inputs["y_true"] is LABEL)

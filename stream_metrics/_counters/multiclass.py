@@ -1,37 +1,57 @@
 """One true label and a probability for every class a row."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import accumulate
-from typing import Any, Literal, overload
+from typing import Any
 
 import numpy as np
 
-from .._errors import listed, quoted, warn
-from .._formulas import curves
-from .._formulas.averages import AVERAGES
-from .._inputs.labels import Label, check_declared, declared_labels
+from .._errors import listed, warn
+from .._formulas.metric import split_name
+from .._inputs.labels import Label
 from .._inputs.probabilities import probabilities_reader
 from .._inputs.readers import LABEL
-from .._inputs.weights import as_size, check_room
+from .._inputs.weights import as_size
 from .._kernels.backend import Bins
 from .._kernels.bins_twin import LOSS, SCALE
 from .._kernels.coded import Coded
 from .._kernels.fixed_point import Floats
+from .._state.about import TOP_K
 from .._state.bins import bins_to_state, ranking, restore_bins
 from .._state.entries import Count, Entry, Score
-from .._state.leaf import Leaf
+from .._state.readings import Readings
 from .._state.saved import Missing, State
-from .readings import MulticlassReadings
-from .score_metrics import probability_sums
+from .label_scores import LabelScores
+from .score_metrics import has_probabilities, probability_sums
 from .scores import rows_by_label, scores_layout
 
-Average = Literal["macro", "micro", "weighted"]
 SUM_SLACK = 0.01  # how far from 1 a row of rounded probabilities may add up
 
 
-class MulticlassScores(Leaf, kind="MulticlassScores"):
+class MulticlassReadings(Readings):
+    def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
+        super().__init__(leaf)
+        self.class_scores = leaf._class_scores
+
+    def families(self) -> dict[str, list[str]]:
+        names = ["macro_roc_auc", "weighted_roc_auc", "macro_average_precision"]
+        names += [name for name, k in TOP_K.items() if k < len(self.labels)]
+        return {"scores": [*names, "log_loss"] if has_probabilities(self.leaf) else names}
+
+    def headline(self) -> list[str]:
+        return [name for name in self.names() if name not in ("weighted_roc_auc", "top_2_accuracy")]
+
+    def offers(self, name: str) -> bool:
+        return split_name(name)[0] in TOP_K or super().offers(name)
+
+    def value(self, name: str, **options: Any) -> float:
+        k = TOP_K.get(split_name(name)[0])
+        return float(self.leaf.top_k_accuracy(k)) if k else super().value(name, **options)
+
+
+class MulticlassScores(LabelScores, kind="MulticlassScores"):
     """A score histogram for each class against the rest, and the rank that the true class was given.
 
     Args:
@@ -53,10 +73,9 @@ class MulticlassScores(Leaf, kind="MulticlassScores"):
     def __init__(
         self, labels: Iterable[Any], *, max_bins: int = 4096, missing: Missing = "raise", ignore: Any = None
     ) -> None:
-        self._places = {label: place for place, label in enumerate(declared_labels(labels))}
+        self._declare(labels, max_bins)
         if len(self._places) < 2:
             raise ValueError(f"labels is [{listed(self._places)}]; give two or more, or use ScoreHistogram.")
-        self._max_bins = as_size(max_bins, "max_bins", 2)
         self._inputs = {"y_true": LABEL, "score": probabilities_reader(self._places)}
         # Among the ranks, a row's score is the number of classes that beat its truth, and it is "positive" if
         # its probabilities do not add up to 1. There are too few such scores ever to coarsen.
@@ -70,30 +89,9 @@ class MulticlassScores(Leaf, kind="MulticlassScores"):
         """Undo the `update` that had these arguments. Bins that were joined stay joined."""
         self._change(y_true, probabilities, w, -1)
 
-    def update_many(self, y_true: Any, probabilities: Any, w: Any = None) -> None:  # type: ignore[override]
+    def update_many(self, y_true: Any, probabilities: Any, w: Any = None, *, count: Any = None) -> None:  # type: ignore[override]
         """Count a batch, whole or not at all: a 2-D array, a data frame, or a list of rows or dicts."""
-        super().update_many(y_true, probabilities, w)
-
-    @property
-    def labels(self) -> list[Label]:
-        """The classes, as declared."""
-        return list(self._places)
-
-    @overload
-    def roc_auc(self, average: Average = "macro") -> float: ...
-    @overload
-    def roc_auc(self, average: None) -> dict[Label, float]: ...
-    def roc_auc(self, average: Average | None = "macro") -> float | dict[Label, float]:
-        """Each class's AUC against the rest: averaged over those that have one, or with None by label."""
-        return self._averaged(curves.roc_auc, average)
-
-    @overload
-    def average_precision(self, average: Average = "macro") -> float: ...
-    @overload
-    def average_precision(self, average: None) -> dict[Label, float]: ...
-    def average_precision(self, average: Average | None = "macro") -> float | dict[Label, float]:
-        """Each class's average precision against the rest, averaged as in `roc_auc`."""
-        return self._averaged(curves.average_precision, average)
+        super().update_many(y_true, probabilities, w, count=count)
 
     def log_loss(self) -> float:
         """The mean of -log(the probability given to the truth), which is taken as 2**-52 at least."""
@@ -114,40 +112,9 @@ class MulticlassScores(Leaf, kind="MulticlassScores"):
         weight = ranks.negative + ranks.positive
         return int(weight[ranks.edges < k].sum()) / int(weight.sum()) if len(weight) else math.nan
 
-    def __repr__(self) -> str:
-        return f"MulticlassScores(n={self.n:,}, labels=[{listed(self._places, 5)}])"
-
-    def _averaged(self, formula: Callable[..., float], average: Average | None) -> float | dict[Label, float]:
-        if average not in (*AVERAGES, None):
-            raise ValueError(f'average is {quoted(average)}; give "macro", "micro", "weighted" or None.')
-        values, supports = [], []
-        with self._lock:
-            for ranked in map(ranking, [self._all_classes()] if average == "micro" else self._classes):
-                values.append(formula(ranked.negative, ranked.positive))
-                supports.append(int(ranked.positive.sum()) * ranked.unit if average == "weighted" else 1)
-        if average is None:
-            return dict(zip(self._places, values, strict=True))
-        defined = [pair for pair in zip(values, supports, strict=True) if not math.isnan(pair[0])]
-        total = sum(support for _, support in defined)
-        return math.fsum(value * support for value, support in defined) / total if total else math.nan
-
-    def _all_classes(self) -> Bins:
-        pooled = Bins(min(self._max_bins * len(self._places), 2**62))
-        for bins in self._classes:
-            check_room(pooled.rows + bins.rows, pooled.units + bins.units)
-            pooled.absorb(bins)
-        return pooled
-
-    @property
-    def _classes(self) -> list[Bins]:
-        return [self._store.bins(("classes", place)) for place in range(len(self._places))]
-
     @property
     def _ranks(self) -> Bins:
         return self._store.bins(("ranks",))
-
-    def _check_label(self, column: str, label: Label, held: Collection[Label]) -> None:
-        check_declared(label, self._places)
 
     def _entries(self, y_true: Label, score: list[float]) -> list[Entry]:
         true = self._places.get(y_true, 0)  # A label that is not declared is refused before this counts.
@@ -168,9 +135,6 @@ class MulticlassScores(Leaf, kind="MulticlassScores"):
         yield Score("ranks", ranks.astype(float), abs(totals - 1) > SUM_SLACK)
         yield Count("labels", y_true)
 
-    def _own_settings(self) -> State:
-        return {"labels": self.labels, "max_bins": self._max_bins}
-
     def _own_counts(self) -> State:
         return {"classes": list(map(bins_to_state, self._classes)), "ranks": bins_to_state(self._ranks)}
 
@@ -185,9 +149,8 @@ class MulticlassScores(Leaf, kind="MulticlassScores"):
         ):
             restore_bins(bins, saved)
         ranks, positives = self._ranks, [sum(saved["positive_rows"]) for saved in counts["classes"]]
-        if {(b.rows, b.units) for b in self._classes} != {(ranks.rows, ranks.units)} or sum(
-            positives
-        ) != ranks.rows:
+        totals = {(bins.rows, bins.units) for bins in self._classes}
+        if totals != {(ranks.rows, ranks.units)} or sum(positives) != ranks.rows:
             raise ValueError("its classes do not hold the same rows")
         if ranks.level or not set(counts["ranks"]["scores"]) <= set(range(len(self._places))):
             raise ValueError("it has a rank that no class could have")

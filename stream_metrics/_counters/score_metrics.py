@@ -8,27 +8,27 @@ import numpy as np
 
 from .._errors import listed, quoted, warn
 from .._formulas import curves, per_class
-from .._formulas.curves import CalibrationCurve, PrCurve, RocCurve
+from .._formulas.curves import CalibrationCurve, PrCurve, RocCurve, Wholes
 from .._formulas.delong import auc_interval
 from .._formulas.intervals import UNDEFINED, Interval, around, tail_of
 from .._formulas.metric import Counts, split_name
+from .._formulas.operating_point import sensitivity_at, sensitivity_ends
 from .._inputs.weights import as_number, as_size
 from .._kernels.backend import Bins, Cells
-from .._kernels.bins_twin import CELLS, GRID, LARGEST, LOSS, OUTSIDE, SCALE, SLACK, SQUARES, SUMS
+from .._kernels.bins_twin import CELLS, GRID, LOSS, OUTSIDE, SCALE, SLACK, SQUARES, SUMS
 from .._kernels.fixed_point import ONE, Floats, from_units
 from .._state.bins import Ranking, ranking
 from .._state.leaf import Leaf
-from .readings import ScoreReadings
 from .thresholds import best_place
 
 SMALL_CLASS = 30
+_METHODS = {"roc_auc": "delong", "sensitivity_at": "posterior", "specificity_at": "posterior"}
 
 
 class ScoreMetrics(Leaf):
     """Whatever is undefined, such as the AUC of one class alone, is NaN."""
 
-    _readings = ScoreReadings
-    _metric_names = ("roc_auc", "average_precision", "ks", "log_loss", "brier", "ece")
+    _metric_names = (*_METHODS, "average_precision", "ks", "log_loss", "brier", "ece")
 
     _bins: Bins
     _labels: Cells
@@ -68,29 +68,46 @@ class ScoreMetrics(Leaf):
         low, high = (curves.roc_auc(ranked.negative, ranked.positive, tie) for tie in halves)
         return low, high
 
-    def interval(self, name: str, level: float = 0.95, method: str | None = None) -> Interval:
-        """A confidence interval for "roc_auc" that covers sampling, by DeLong's method, and binning.
+    def sensitivity_at(self, specificity: float, interpolate: bool = False) -> float:
+        """The best sensitivity of any threshold whose specificity is at least this.
 
-        It holds for one look at independent rows. Weighted rows are refused.
+        With `interpolate`, the ROC curve's height at just this specificity, on the line between two points.
         """
-        if split_name(name) != ("roc_auc", {}) or method not in (None, "delong"):
-            asked = quoted(name) + (f" by {quoted(method)}" if method else "")
-            raise ValueError(
-                f'There is no interval for {asked}; ask for "roc_auc", or use at_threshold(t).interval(name).'
-            )
-        tail = tail_of(level)
+        return sensitivity_at(*self._limited("specificity", specificity), interpolate)
+
+    def specificity_at(self, sensitivity: float, interpolate: bool = False) -> float:
+        """The best specificity of any threshold whose sensitivity is at least this; see `sensitivity_at`."""
+        return sensitivity_at(*self._limited("sensitivity", sensitivity), interpolate)
+
+    def interval(self, name: str, level: float = 0.95, method: str | None = None, **options: Any) -> Interval:
+        """A confidence interval for "roc_auc", "sensitivity_at" or "specificity_at", with `get`'s options.
+
+        It covers sampling and binning, for one look at independent rows. Weighted rows are refused.
+        """
+        tail, main = tail_of(level), split_name(name)[0]
         with self._lock:
-            ranked, auc, (least, most) = self._ranking(), self.roc_auc(), self.roc_auc_bounds()
-        if ranked.unit != ONE:
-            raise ValueError(
-                "Weighted rows are not independent trials; for an interval, count them unweighted."
-            )
-        if math.isnan(auc):
-            return UNDEFINED
-        if (smaller := ranked.rows.sum(axis=0).min()) < SMALL_CLASS:
-            warn(f"One class has only {smaller} of the rows, so the interval for the AUC is rough.")
+            value, ranked = self.get(name, **options), self._ranking()
+            if main not in _METHODS or options.get("max_fpr") not in (None, 1):
+                raise ValueError(
+                    f"There is no interval for this {main}, but only for {listed(_METHODS)} of the whole "
+                    "curve. Clustered gives one for every metric; each row may be a cluster of its own."
+                )
+            if method not in (None, _METHODS[main]):
+                raise ValueError(f"method is {quoted(method)}; give {_METHODS[main]!r}, or leave it out.")
+            if ranked.unit != ONE:
+                raise ValueError(
+                    "Weighted scores have no interval, and dropping their weights would bias it. At one "
+                    "threshold, count the rows in a ConfusionMatrix; give numbers of repeats as count=."
+                )
+            if math.isnan(value):
+                return UNDEFINED
+            if main != "roc_auc":
+                limit = "specificity" if main == "sensitivity_at" else "sensitivity"
+                return around(value, *sensitivity_ends(*self._limited(limit, options[limit]), tail), (0, 1))
+            least, most = self.roc_auc_bounds()
+        warn_of_small_class(ranked)
         low, high = auc_interval(ranked.negative, ranked.positive, tail)
-        return around(auc, low - (auc - least), high + (most - auc), (0.0, 1.0))
+        return around(value, low - (value - least), high + (most - value), (0, 1))
 
     def average_precision(self) -> float:
         """The area under the precision-recall curve, in steps, as scikit-learn takes it."""
@@ -136,20 +153,15 @@ class ScoreMetrics(Leaf):
         return float(abs(positive - predicted).sum() / weight.sum()) if len(weight) else math.nan
 
     def nearest_threshold(self, threshold: float) -> float:
-        """The threshold itself, unless it would split a bin that has rows: then that bin's nearer end."""
+        """The threshold itself, unless it would split a bin that has rows: then that bin's lower end."""
         threshold = as_number(threshold, "the threshold") + 0.0
         if math.isnan(threshold):
             raise ValueError("The threshold is nan; give a number, or inf to flag nothing.")
         with self._lock:
-            bins = self._bins
-            if math.isinf(threshold) or not (bins.cell(threshold, False)[0] or bins.cell(threshold, True)[0]):
-                return threshold
-            start, inside, end = bins.edge(threshold), threshold, min(2 * abs(threshold) + 1, LARGEST)
-            if start == threshold or bins.edge(end) == start:
-                return start
-            while inside < (middle := inside / 2 + end / 2) < end:
-                inside, end = (middle, end) if bins.edge(middle) == start else (inside, middle)
-        return start if threshold - start <= end - threshold else end
+            has_rows = math.isfinite(threshold) and any(
+                self._bins.cell(threshold, s)[0] for s in (False, True)
+            )
+            return self._bins.edge(threshold) if has_rows else threshold
 
     def best_threshold(self, metric: str, **options: Any) -> float:
         """The threshold at which a metric of `at_threshold` is best: lowest for costs and errors.
@@ -171,6 +183,15 @@ class ScoreMetrics(Leaf):
         with self._lock:
             self._check_positive()
             return ranking(self._bins)
+
+    def _limited(self, name: str, limit: float) -> tuple[Wholes, Wholes, float]:
+        """The class whose errors are limited and the other, from the end where those errors start."""
+        if not 0 <= (share := as_number(limit, name)) <= 1:
+            raise ValueError(f"{name} is {share}; give a share from 0 to 1, such as 0.95 for 95%.")
+        ranked = self._ranking()
+        if name == "specificity":
+            return ranked.negative, ranked.positive, share
+        return ranked.positive[::-1], ranked.negative[::-1], share
 
     def _sweep(self) -> tuple[Floats, Counts]:
         """Each threshold from infinity down, and the weights in the matrix at each."""
@@ -202,6 +223,11 @@ class ScoreMetrics(Leaf):
         return positive * SCALE, predicted, (negative + positive) * SCALE
 
 
+def warn_of_small_class(ranked: Ranking) -> None:
+    if (smaller := ranked.rows.sum(axis=0).min()) < SMALL_CLASS:
+        warn(f"One class has only {smaller} of the rows, so the interval for the AUC is rough.")
+
+
 def probability_sums(bins: Bins, metric: str, size: int = CELLS) -> list[int]:
     """The first of a histogram's exact sums, if its scores are probabilities."""
     sums = bins.first_sums(size)
@@ -211,3 +237,11 @@ def probability_sums(bins: Bins, metric: str, size: int = CELLS) -> list[int]:
             "outside [0, 1]; if they are logits, apply a sigmoid or softmax before counting them."
         )
     return sums
+
+
+def has_probabilities(scores: Any) -> bool:
+    try:
+        scores.log_loss()
+    except ValueError:
+        return False
+    return True

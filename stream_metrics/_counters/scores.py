@@ -1,19 +1,26 @@
 """The score histogram: one true label and one score a row."""
 
-from collections.abc import Collection
-from typing import Any
+import math
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
-from .._errors import Refusal, listed, quoted
+from .._errors import BadOption, Refusal, listed, quoted
 from .._inputs.labels import Label, check_same_kind, default_positive, positive_label, required_label
 from .._inputs.readers import ABSENT, LABEL, SCORE
 from .._inputs.weights import as_size
+from .._kernels.backend import Bins
 from .._kernels.table import Table
 from .._state.bins import bins_to_state, restore_bins
 from .._state.entries import Count, Entry, Score
+from .._state.leaf import Leaf
+from .._state.readings import Readings
 from .._state.saved import Missing, State, wholes
 from .._state.store import Layout
 from .matrix import ConfusionMatrix
-from .score_metrics import ScoreMetrics
+from .score_metrics import ScoreMetrics, has_probabilities
+
+if TYPE_CHECKING:
+    from .._state.census import Parts
 
 
 def scores_layout(**histograms: int) -> Layout:
@@ -25,6 +32,38 @@ def rows_by_label(labels: list[Label], rows: list[int]) -> Table:
     if len(labels) != len(rows):
         raise ValueError("its labels do not agree with their rows")
     return Table.of_keys([(label, ()) for label in labels])._replace(rows=wholes(rows, 1))
+
+
+class ScoreReadings(Readings):
+    def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
+        super().__init__(leaf)
+        self.curves, self.sweep, self.bins, self.positive = leaf, leaf._sweep, leaf._bins, leaf._positive
+        leaf._check_counted_for(pos_label)
+
+    def families(self) -> dict[str, list[str]]:
+        of_probabilities = ["log_loss", "brier", "ece"] if has_probabilities(self.leaf) else []
+        return {"scores": ["roc_auc", "average_precision", "ks", *of_probabilities]}
+
+    def headline(self) -> list[str]:
+        return [name for name in self.names() if name not in ("ks", "ece")]
+
+    def notes(self) -> list[str]:
+        notes, (low, high) = [], self.leaf.roc_auc_bounds()
+        if not has_probabilities(self.leaf):
+            notes.append(
+                "The scores lie outside 0 to 1, so log loss, Brier score and calibration are left out."
+            )
+        if high - low >= 0.001:  # The AUC lies in the middle, so less would not show in three decimals.
+            most = math.ceil((high - low) / 2 * 1e4) / 1e4
+            notes.append(f"Close scores share a bin, which moves the AUC by at most {most:.4f}.")
+        return notes
+
+    def each_in(self, parts: "Parts") -> Iterator[Readings]:
+        """The metrics read only a histogram, so one leaf is pointed at each part's in turn."""
+        part = self.of_part(self.leaf.empty())
+        part.leaf._labels = self.leaf._labels
+        for part.leaf._bins in parts.histograms(self.histogram):
+            yield part
 
 
 class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
@@ -45,6 +84,7 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
     """
 
     _inputs = {"y_true": LABEL, "score": SCORE}  # noqa: RUF012
+    _readings = ScoreReadings
     _passes_scores_on = True
 
     def __init__(
@@ -64,15 +104,20 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
         """Undo the `update` that had these arguments. Bins that were joined stay joined."""
         super().revert(y_true, score, w)
 
-    def update_many(self, y_true: Any, score: Any, w: Any = None) -> None:  # type: ignore[override]
-        """Count a batch, whole or not at all. Rows pair by position; `w` holds a weight for each."""
-        super().update_many(y_true, score, w)
+    def update_many(self, y_true: Any, score: Any, w: Any = None, *, count: Any = None) -> None:  # type: ignore[override]
+        """Count a batch, whole or not at all. Each row has its weight in `w`, and occurs `count` times."""
+        super().update_many(y_true, score, w, count=count)
 
     @property
     def labels(self) -> list[Label]:
         """The true labels seen, sorted."""
         with self._lock:
             return sorted(self._labels.sample(True, -1))
+
+    def get(self, name: str, **options: Any) -> Any:
+        """A metric by any of its names. A `pos_label` must be the class that the scores were counted for."""
+        self._check_counted_for(options.pop("pos_label", None))
+        return super().get(name, **options)
 
     def at_threshold(self, threshold: float) -> ConfusionMatrix:
         """The matrix of predicting positive where ``score >= nearest_threshold(threshold)``.
@@ -84,7 +129,7 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
         matrix, positive = ConfusionMatrix(pos_label=self._pos_label, missing=self._missing), self._positive
         with self._lock:
             ranking, threshold = self._ranking(), self.nearest_threshold(threshold)
-            others = [label for label in self.labels if label != positive]
+            others, weighted = [label for label in self.labels if label != positive], self._weighted
             matrix._add_uncounted(self.skipped, self.n - self._weighed_rows)
         rest = f"not {positive}" if isinstance(positive, str) else int(positive == 0)
         names, flagged = (others[0] if len(others) == 1 else rest, positive), ranking.edges >= threshold
@@ -93,9 +138,8 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
         ):
             for pred, bins in zip(names, (~flagged, flagged), strict=True):
                 if rows[bins].any():
-                    matrix._add_cell(
-                        true, pred, int(rows[bins].sum()), int(weight[bins].sum()) * ranking.unit
-                    )
+                    units = int(weight[bins].sum()) * ranking.unit
+                    matrix._add_cell(true, pred, int(rows[bins].sum()), units, weighted)
         return matrix
 
     def __repr__(self) -> str:
@@ -105,6 +149,14 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
 
     def _entries(self, y_true: Any, score: Any) -> list[Entry]:
         return [Count("labels", y_true), Score("scores", score, y_true == self._positive)]
+
+    def _filled(self, bins: Bins, rows: Mapping[Label, int], source: Leaf) -> Self:
+        """A new one like this with one histogram of `source`, whose true labels have these rows."""
+        made, seen = self.empty(), {label: count for label, count in rows.items() if count}
+        made._bins.absorb(bins)
+        made._labels.add_table(rows_by_label(list(seen), list(seen.values())))
+        made._add_uncounted(source.skipped, source.n - bins.rows)
+        return made
 
     def _clear(self) -> None:
         super()._clear()
@@ -120,6 +172,11 @@ class ScoreHistogram(ScoreMetrics, kind="ScoreHistogram"):
                 "comes first, then the score",
                 "pos_label",
             )
+
+    def _check_counted_for(self, given: object) -> None:
+        if given is not None and required_label(given, "pos_label") != self._positive:
+            cause = f"The scores were counted for the class {quoted(self._positive)}, not {quoted(given)}"
+            raise BadOption(cause, "leave out pos_label, or count them again", "pos_label")
 
     def _check_positive(self) -> None:
         if self._labels.positive is None:

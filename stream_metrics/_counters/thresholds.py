@@ -1,19 +1,16 @@
 """Choosing a threshold, with the very formulas and integers that its confusion matrix would use."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._errors import listed, quoted
-from .._formulas import overall
 from .._formulas.averages import AVERAGES, averaged
 from .._formulas.metric import METRICS, Counts, split_name
 from .._inputs.weights import as_number
 from .._kernels.fixed_point import Floats
-from .class_metrics import fbeta_metric
-from .matrix_metrics import read_prices
+from .measures import fbeta_metric, metric_of
 
 
 def best_place(sweep: Counts, name: str, options: dict[str, Any]) -> int | None:
@@ -54,8 +51,8 @@ def _reader(name: str, take: Callable[..., Any]) -> Callable[[Counts], float]:
     if name == "cost":
         if take("fp") is None or take("fn") is None:
             raise TypeError("The cost needs a price for each kind of error, such as fp=1, fn=20.")
-        prices = read_prices(**{cell: take(cell, 0) for cell in Counts._fields})
-        return lambda counts: _quotient(*overall.cost(counts, prices))
+        cost = metric_of(name, {cell: take(cell, 0) for cell in Counts._fields})
+        return lambda counts: cost.value(*counts)
     main, implied = split_name(name)
     if main not in METRICS or (implied and not METRICS[main].per_class):
         raise ValueError(f"There is no metric {quoted(name)}; try {listed(['cost', *METRICS], 40)}.")
@@ -68,10 +65,6 @@ def _reader(name: str, take: Callable[..., Any]) -> Callable[[Counts], float]:
     if average != "binary":
         raise ValueError(f"average is {quoted(average)}; give one of {listed(('binary', *AVERAGES))}.")
     return lambda counts: metric.value(*counts)
-
-
-def _quotient(total: float, rows: int) -> float:
-    return total / rows if rows else math.nan
 
 
 def _classes(counts: Counts) -> list[Counts]:

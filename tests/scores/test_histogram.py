@@ -140,7 +140,7 @@ def test_both_back_ends_give_the_same_bits(require):
     for w in (None, weights("all", len(scores))):
         compiled, twin = bins.Bins(40), bins_twin.Bins(40)
         for each in (compiled, twin):
-            each.add_rows(scores, positive.view(np.uint8), w)
+            each.add_rows(scores, positive.view(np.uint8), w, None)
         assert compiled.level == twin.level > 0 and (compiled.units, len(compiled)) == (twin.units, len(twin))
         assert compiled.first_sums(bins_twin.SUMS) == twin.first_sums(bins_twin.SUMS)
 
@@ -198,7 +198,7 @@ def test_a_rolling_window_gets_its_resolution_back():
 
 
 def test_undefined_is_nan():
-    for name in sm.ScoreHistogram._metric_names:
+    for name in set(sm.ScoreHistogram._metric_names) - {"sensitivity_at", "specificity_at"}:
         assert math.isnan(sm.ScoreHistogram().get(name))
     negatives = filled([0, 0], [0.1, 0.2])
     values = negatives.roc_auc(), negatives.ks(), negatives.average_precision()
@@ -299,7 +299,7 @@ def test_a_sample_without_spread_gets_a_wide_interval_and_a_warning(y, s):
 def test_intervals_that_cannot_be_given():
     with pytest.raises(ValueError, match="Weighted"):
         filled([0, 1], [0.1, 0.9], [1, 2]).interval("roc_auc")
-    with pytest.raises(ValueError, match="no interval for 'brier'"):
+    with pytest.raises(ValueError, match="no interval for this brier"):
         sm.ScoreHistogram().interval("brier")
 
 

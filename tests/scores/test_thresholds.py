@@ -1,6 +1,7 @@
 """A threshold delivers on the raw rows just what the histogram promised."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -41,13 +42,22 @@ def test_at_threshold_equals_the_matrix_of_the_raw_rows(rows, asked, max_bins):
     assert threshold == asked or max_bins < 4096
     assert scores.nearest_threshold(threshold) == threshold
     predicted = ["fraud" if score >= threshold else "ok" for score in s]
-    assert scores.at_threshold(asked) == filled(sm.ConfusionMatrix(**shared), y, predicted, w)
+    found, expected = scores.at_threshold(asked), filled(sm.ConfusionMatrix(**shared), y, predicted, w)
+    # Bins keep no sums of squared weights.
+    assert found.to_dict() | {"squares": None} == expected.to_dict() | {"squares": None}
 
 
-def test_the_nearest_threshold_is_the_nearer_end_of_the_bin():
+def test_the_nearest_threshold_is_the_lower_end_of_the_bin():
     scores = filled(sm.ScoreHistogram(max_bins=3), [0, 1, 0, 1, 1], [4.1, 4.9, 5.1, 5.9, 7.5])
     asked = [3.3, 4.2, 4.8, 5.7, 6.4, 7.9, 20]
-    assert list(map(scores.nearest_threshold, asked)) == [3.3, 4, 5, 6, 6.4, 8, 20]
+    assert list(map(scores.nearest_threshold, asked)) == [3.3, 4, 4, 5, 6.4, 7, 20]
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.3, 0.7, 0.9, -2.3])
+def test_scores_that_equal_the_threshold_are_flagged_in_a_coarse_histogram(threshold):
+    s = np.r_[[threshold] * 1000, np.random.default_rng(0).uniform(-3, 1, 5000)]
+    counts = filled(sm.ScoreHistogram(max_bins=2000), np.arange(6000) % 2, s).at_threshold(threshold).counts()
+    assert 0 <= counts.tp + counts.fp - (s >= threshold).sum() < 30
 
 
 @pytest.mark.parametrize(
@@ -117,3 +127,51 @@ def test_flagging_nothing_can_be_best():
 def test_bad_requests(name, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         filled(sm.ScoreHistogram(), Y, S).best_threshold(name, **options)
+
+
+@pytest.mark.parametrize("w", [None, W], ids=["plain", "weighted"])
+@pytest.mark.parametrize("limit", [0, 0.31, 0.9, 1])
+def test_the_best_point_within_a_limit(limit, w):
+    scores, matrices = filled(sm.ScoreHistogram(), Y, S, w), [raw(t, w) for t in (*set(S), math.inf)]
+    assert scores.sensitivity_at(limit) == pytest.approx(
+        max(m.recall() for m in matrices if m.tnr() >= limit)
+    )
+    assert scores.specificity_at(limit) == pytest.approx(
+        max(m.tnr() for m in matrices if m.recall() >= limit)
+    )
+
+
+def test_a_point_between_thresholds_is_read_only_if_asked_for():
+    ratings = filled(sm.ScoreHistogram(), [1, 1, 1, 1, 0, 0], [3, 2, 2, 1, 2, 1])
+    assert [ratings.sensitivity_at(0.75, interpolate) for interpolate in (False, True)] == [0.25, 0.5]
+
+
+@pytest.mark.parametrize("max_bins", [100, 4096])
+def test_the_interval_at_a_specificity_allows_for_the_threshold(max_bins):
+    rng, y, truth = np.random.default_rng(0), np.arange(600) < 500, NormalDist().cdf(2 - 1.6449)
+    samples = (filled(sm.ScoreHistogram(max_bins=max_bins), y, rng.normal(2 * y)) for _ in range(100))
+    low, high = np.transpose([scores.interval("sensitivity_at", specificity=0.95) for scores in samples])
+    assert np.mean((low < truth) & (truth < high)) >= 0.9 and np.median(high - low) < 0.6
+
+
+def test_specificity_at_a_sensitivity_is_the_mirror_image():
+    one, other = filled(sm.ScoreHistogram(), Y, S), filled(sm.ScoreHistogram(), ~Y, -S)
+    assert one.interval("specificity_at", sensitivity=0.8) == other.interval(
+        "sensitivity_at", specificity=0.8
+    )
+
+
+def test_a_limit_is_a_share_and_must_be_given():
+    scores = filled(sm.ScoreHistogram(), Y, S)
+    with pytest.raises(ValueError, match=r"such as 0\.95"):
+        scores.sensitivity_at(95)
+    with pytest.raises(ValueError, match="specificity"):
+        scores.interval("sensitivity_at")
+    assert math.isnan(scores.empty().sensitivity_at(0.9))
+
+
+def test_scores_are_read_only_for_the_class_that_they_were_counted_for():
+    scores = filled(sm.ScoreHistogram(), Y, S)
+    assert scores.interval("roc_auc", pos_label=True) == scores.interval("roc_auc")
+    with pytest.raises(ValueError, match="counted for the class 1, not 0"):
+        scores.get("roc_auc", pos_label=0)
