@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import Refusal, quoted
-from .._inputs.times import DAY, QUARTER, TICK, Duration, as_duration, duration_text, to_datetime, to_micros
+from .._inputs.times import DAY, QUARTER, TICK, Duration, as_duration, duration_text, to_datetime
 from .._kernels.coded import Coded
 
 _HOUR, _WEEK = DAY // 24, 7 * DAY
@@ -107,12 +107,6 @@ def steps_of(step: Duration, zone: tzinfo | None, name: str = "step") -> EvenSte
         return MonthSteps(months, zone)
     length = as_duration(step, name, "ms, s, m, h, d, w or mo")
     return EvenSteps(length, zone) if zone is None or length <= _HOUR else WallSteps(length, zone)
-
-
-def start_micros(steps: EvenSteps, micros: NDArray[np.int64]) -> NDArray[np.int64]:
-    """When each time's step starts."""
-    codes, numbers = steps.numbers(micros).distinct()
-    return np.array([to_micros(steps.start(number)) for number in numbers], np.int64)[codes]
 
 
 def as_zone(tz: Any) -> ZoneInfo | None:

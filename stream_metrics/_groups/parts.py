@@ -1,6 +1,6 @@
 """What a wrapper holds under its paths: counts in one flat store, or else a Rolling for each."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -21,9 +21,17 @@ class CountedParts:
     def __init__(self, template: Leaf, guard: Guard) -> None:
         self.template, self.store = template, Store(template._layout, guard, grouped=True)
 
-    def sizes(self) -> tuple[int, int]:
-        """The rows counted, and those skipped."""
-        return self.store.weighed_rows + self.store.tables[WEIGHTLESS].rows, self.store.tables[SKIPPED].rows
+    def sizes(self, paths: Collection[Path] | None) -> tuple[int, int]:
+        """The rows counted, and those skipped, under these paths or all."""
+
+        def rows_in(name: str) -> int:
+            cells = self.store.tables[name]
+            return cells.rows if paths is None else sum(map(cells.rows_under, paths))
+
+        return sum(map(rows_in, (*self.store.layout.rows, WEIGHTLESS))), rows_in(SKIPPED)
+
+    def narrow(self, inner: Mapping[Path, Collection[Path]]) -> None:
+        """For a new wrapper: keep only these paths within each part, where the parts have any."""
 
     def rows_under(self, path: Path) -> int:
         return self.store.rows_under(path)
@@ -73,8 +81,12 @@ class RollingParts:
     def __init__(self, template: Rolling[Any], guard: Guard) -> None:
         self.template, self.held = template, dict[Path, Rolling[Any]]()
 
-    def sizes(self) -> tuple[int, int]:
-        return sum(part.n for part in self.held.values()), sum(part.skipped for part in self.held.values())
+    def sizes(self, paths: Collection[Path] | None) -> tuple[int, int]:
+        parts = [self.held[path] for path in (self.held if paths is None else paths)]
+        return sum(part.n for part in parts), sum(part.skipped for part in parts)
+
+    def narrow(self, inner: Mapping[Path, Collection[Path]]) -> None:
+        self.held = {path: part._under(inner[path]) for path, part in self.held.items()}
 
     def rows_under(self, path: Path) -> int:
         return self.held[path]._rows if path in self.held else 0
@@ -103,7 +115,7 @@ class RollingParts:
             steps += *part._plan_batch(rows, checks), partial(self.held.__setitem__, path, part)
         return steps
 
-    def plan_take(self, other: Self, moves: Moves | None, checks: Checks) -> Steps:
+    def plan_take(self, other: Self, moves: Mapping[Path, Path] | None, checks: Checks) -> Steps:
         moves = {path: path for path in other.held} if moves is None else moves
         return [partial(self.held.update, {to: other.held[path].copy() for path, to in moves.items()})]
 

@@ -1,7 +1,8 @@
 """The last so many rows."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, Self
@@ -12,8 +13,9 @@ from .._inputs.readers import ABSENT
 from .._inputs.times import to_datetime
 from .._inputs.weights import as_size
 from .._kernels.backend import Guard
-from .._state.accumulator import Given, Place
+from .._state.accumulator import FlatCounts, Given
 from .._state.commit import Steps, commit
+from .._state.entries import Path
 from .._state.leaf import Leaf, check_revertible
 from .._state.mergeable import Checks
 from .._state.saved import State, from_dict, whole
@@ -33,9 +35,9 @@ class Rolling(Wrapper[A], kind="Rolling"):
 
     def __init__(self, template: A, size: int) -> None:
         super().__init__(template)
-        if template._settled() is not template:
+        if template._grouping.keeps_rows:
             raise ValueError("One Rolling cannot hold another; keep the one with the smaller size.")
-        self._size = as_size(size, "size")
+        self._size, self._grouping = as_size(size, "size"), replace(self._grouping, keeps_rows=True)
         # Rows once skipped stay held under any policy, so the running count must take them.
         self._skipping: A = from_dict(self._template.to_dict(), "skip")
         self._clear()
@@ -58,6 +60,11 @@ class Rolling(Wrapper[A], kind="Rolling"):
             total = self._template.empty()
             total._absorb(self._settled())
             return total
+
+    def pooled(self) -> Any:
+        """A new accumulator with the rows of all the slices and steps, and none of the wrappers."""
+        with self._lock:
+            return self._template._leaf.empty().merge(self._settled().pooled())
 
     def __repr__(self) -> str:
         return f"Rolling({self._template._kind}, size={self._size:,}, n={self.n:,})"
@@ -118,23 +125,19 @@ class Rolling(Wrapper[A], kind="Rolling"):
         with self._lock:
             return self._caught_up()._any_label() if self._late_label is None else self._late_label
 
-    def _leaves(self, *, slices: bool = True, steps: bool = True) -> Iterator[tuple[Place, Leaf]]:
-        return self._settled()._leaves(slices=slices, steps=steps)
+    def _flat_counts(self) -> FlatCounts:
+        return self._settled()._flat_counts()
 
-    def _pooled(self) -> Leaf:
-        with self._lock:
-            return self._settled()._pooled()
-
-    def _check_mergeable(self) -> None:
-        raise TypeError(
-            "A Rolling does not merge, as its rows have no order across workers; merge its total()."
-        )
+    def _under(self, paths: Collection[Path]) -> Self:
+        part, kept = self.empty(), set(paths)
+        part._counted.extend(row for row in self._held() if self._grouping.path_of(row) in kept)
+        return part
 
     def _plan_row(self, row: Row, sign: int, checks: Checks) -> Steps:
         row = self._own(row)
         if sign < 0:
             return self._plan_revert(row)
-        if self._timed:
+        if self._grouping.timed:
             check_same_kind(label := self._leaf._label_in(row), self._any_label())
         else:
             label = None
@@ -146,8 +149,8 @@ class Rolling(Wrapper[A], kind="Rolling"):
         label = check_kind(self._leaf, batch, self._any_label())  # Rows that go at once are checked too.
         last = batch[-self._size :]
         last.at, last.by = (
-            last.at if self._timed else None,
-            {name: last.by[name] for name in self._slice_names},
+            last.at if self._grouping.timed else None,
+            {name: last.by[name] for name in self._grouping.slice_names},
         )
         rows = list(map(self._own, last.rows()))
         return self._plan_rows(rows, label, lambda running: running._add_batch(last, checks == "all"))
@@ -157,7 +160,12 @@ class Rolling(Wrapper[A], kind="Rolling"):
         values = row.values
         if not _is_plain(values.get("score")):
             values = {**values, "score": None}
-        return Row(values, row.w, row.at if self._timed else None, {n: row.by[n] for n in self._slice_names})
+        return Row(
+            values,
+            row.w,
+            row.at if self._grouping.timed else None,
+            {n: row.by[n] for n in self._grouping.slice_names},
+        )
 
     def _plan_rows(self, rows: list[Row], label: Label | None, add: Callable[[A], None]) -> Steps:
         """The oldest rows leave first, so that a slice of theirs makes room for a new one."""
@@ -179,7 +187,7 @@ class Rolling(Wrapper[A], kind="Rolling"):
         if self._routed_labels and self._routed_labels != running._leaf._store.sample():
             self._routes.clear()  # Labels that went with those held then may not go with these.
             self._routed_labels = {}
-        late_label = label if self._timed and label is not None else self._late_label
+        late_label = label if self._grouping.timed and label is not None else self._late_label
         return [partial(self._counted.extend, rows), self._setting(_running=running, _late_label=late_label)]
 
     def _plan_revert(self, row: Row) -> Steps:
@@ -228,9 +236,9 @@ class Rolling(Wrapper[A], kind="Rolling"):
             raise ValueError("it holds more rows than its size")
         for *values, w, at, keys in counts["rows"]:
             named = values[0] if isinstance(values[0], dict) else dict(zip(leaf._inputs, values, strict=True))
-            time = to_datetime(whole(at, least=-(2**63))) if self._timed else None
+            time = to_datetime(whole(at, least=-(2**63))) if self._grouping.timed else None
             self._counted.append(row := self._skipping._row(named, w, time, keys or ABSENT))
-            if self._timed and (label := leaf._label_in(row)) is not None:
+            if self._grouping.timed and (label := leaf._label_in(row)) is not None:
                 check_same_kind(label, self._late_label)
                 self._late_label = label
         self._caught_up()

@@ -9,10 +9,10 @@ from .._inputs.keys import as_key
 from .._inputs.labels import as_label
 from .._inputs.weights import as_size
 from .._kernels.coded import Coded
+from .._state.description import Axis
 from .._state.entries import Path
 from .._state.saved import State
 from .keyed import Keyed
-from .tree import Axis
 from .wrapper import A
 
 
@@ -57,11 +57,10 @@ class Sliced(Keyed[A], Mapping[Any, A], kind="Sliced"):
         super().__init__(template)
         self._single = isinstance(by, str)
         self._names = (by,) if isinstance(by, str) else tuple(by)
-        self._slice_names = self._names + template._slice_names
         if not self._names or not all(isinstance(name, str) for name in self._names):
             raise TypeError(f'by is {quoted(by)}; give the name of what is sliced by, such as "country".')
-        if len(set(self._slice_names)) < len(self._slice_names):
-            raise ValueError(f"The slice names {listed(self._slice_names)} repeat; give each its own name.")
+        if len(set(names := self._names + self._grouping.slice_names)) < len(names):
+            raise ValueError(f"The slice names {listed(names)} repeat; give each its own name.")
         self._max_slices = as_size(max_slices, "max_slices")
         self._set_axis(_SliceAxis(self._names, self._max_slices))
 
@@ -69,7 +68,7 @@ class Sliced(Keyed[A], Mapping[Any, A], kind="Sliced"):
         with self._lock:
             if (node := self._node(key)) is None:
                 raise KeyError(key)
-            return self._inside([node])
+            return self._inside(node)
 
     def __contains__(self, key: object) -> bool:
         return self._node(key) is not None
@@ -89,7 +88,7 @@ class Sliced(Keyed[A], Mapping[Any, A], kind="Sliced"):
         rolled = Sliced(self._template._settled(), names[0] if len(names) == 1 else names, self._max_slices)
         kept, width = [self._names.index(name) for name in names], len(self._names)
         with self._lock:
-            rolled._take(self._settled(), [()], lambda path: (*[path[i] for i in kept], *path[width:]))
+            rolled._take(self._settled(), None, lambda path: (*[path[i] for i in kept], *path[width:]))
         return rolled
 
     def __repr__(self) -> str:

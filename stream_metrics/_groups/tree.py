@@ -3,50 +3,17 @@
 A path is a flat tuple of keys. A node is the start of a path, up to where one of the axes begins.
 """
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, filterfalse
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .._inputs.batch import Batch, Row
-from .._kernels.coded import Coded
 from .._state.commit import Steps, removal
+from .._state.description import Axis
 from .._state.entries import Path
 
 Paths = dict[Path, None]  # a set that keeps its order
-
-
-class Axis(ABC):
-    """What one wrapper groups by."""
-
-    names: tuple[str, ...] = ()  # those of its slices; an axis of time has none
-    span: int | None = None  # how many steps it keeps, if not all
-
-    @property
-    def width(self) -> int:
-        return len(self.names) or 1
-
-    @abstractmethod
-    def key(self, row: Row) -> Path: ...
-
-    @abstractmethod
-    def columns(self, batch: Batch) -> list[Coded]: ...
-
-    @abstractmethod
-    def check_size(self, keys: int) -> None:
-        """Raise if a node would have too many keys."""
-
-    @abstractmethod
-    def read_saved(self, key: Any) -> Path: ...
-
-    def step_at(self, micros: int) -> int | None:
-        return None
-
-    def start_of(self, key: Path) -> datetime | None:
-        return None
 
 
 class Clock(NamedTuple):
@@ -82,6 +49,22 @@ class Tree:
         """The paths, and the nodes, at and below this one."""
         return _under(node, self.width, self.children, {})
 
+    @cached_property
+    def lagging(self) -> dict[Path, Clock]:
+        """The windows that are behind those of other slices, each with the clock that would catch it up."""
+        times = [start for start, axis in self.axes.items() if not axis.names]
+        peers = {node: tuple([node[start] for start in times if start < len(node)]) for node in self.clocks}
+        newest: dict[Path, int | None] = {}
+        for node, clock in self.clocks.items():
+            newest[peers[node]] = _later(newest.get(peers[node]), clock.newest)
+        shared = ((node, newest[steps]) for node, steps in peers.items())
+        return {node: Clock(step, step) for node, step in shared if step != self.clocks[node].newest}
+
+    @cached_property
+    def stale(self) -> list[Path]:
+        """The paths that would leave if the lagging windows caught up."""
+        return self.plan_growth((), [*self.lagging.items()], lambda _: 0, False)[1]
+
     def plan_growth(
         self, paths: Iterable[Path], clocks: Clocks, rows_under: Callable[[Path], int], capped: bool
     ) -> tuple[Steps, list[Path]]:
@@ -91,7 +74,7 @@ class Tree:
             return [], []
         growth = _Growth(self, new, clocks, rows_under, capped)
         growth.visit(())
-        return growth.steps, growth.dropped
+        return [*growth.steps, self._forgetting()], growth.dropped
 
     def plan_late_revert(self, path: Path) -> Steps | None:
         """Take back an expired row. None if the path lies inside its windows; no steps if there is no row."""
@@ -108,6 +91,7 @@ class Tree:
         node = path[: max(start for start in self.axes if start < len(path))]
         siblings, clock = self.children[node], self.clocks.get(node, _START)
         steps = [removal(held, [path]) for held in (self.paths, self.children, self.clocks, siblings)]
+        steps.append(self._forgetting())
         if node and len(siblings) == 1 and not clock.expired:
             return steps + self.plan_pruning(node)
         # Time goes back with the row that moved it.
@@ -115,6 +99,9 @@ class Tree:
             newest = max((other[-1] for other in siblings if other != path), default=None)
             steps.append(self._setting(node, clock._replace(newest=_later(clock.pinned, newest))))
         return steps
+
+    def _forgetting(self) -> Callable[[], object]:
+        return removal(vars(self), ["lagging", "stale"])
 
     def _setting(self, node: Path, clock: Clock) -> Callable[[], None]:
         return partial(self.clocks.__setitem__, node, clock)

@@ -1,26 +1,29 @@
 """Counts for each step of event time."""
 
-import math
 from datetime import datetime
 from typing import Any
 
 from .._errors import quoted
 from .._inputs.batch import Batch, Row
-from .._inputs.times import Duration, as_duration, as_time, check_not_future, duration_text, now, to_micros
+from .._inputs.times import Duration, as_duration, as_time, check_not_future, duration_text, now
 from .._kernels.coded import Coded
+from .._state.description import TimeAxis
 from .._state.entries import Path
 from .._state.saved import State, whole
 from .calendars import EvenSteps, as_zone, steps_of
 from .keyed import Keyed
-from .tree import Axis, Clock
+from .tree import Clock
 from .wrapper import A
 
 MOST_STEPS = 1_000_000
 
 
-class _TimeAxis(Axis):
-    def __init__(self, steps: EvenSteps, span: int | None) -> None:
-        self.steps, self.span = steps, span
+class _StepAxis(TimeAxis):
+    most = MOST_STEPS
+
+    def __init__(self, steps: EvenSteps, span: int | None, max_future: int) -> None:
+        self.steps, self.span, self.max_future = steps, span, max_future
+        self.zone, self.grain = steps.zone, steps.grain
         self.check_size(span or 0)
 
     def key(self, row: Row) -> Path:
@@ -44,8 +47,8 @@ class _TimeAxis(Axis):
     def step_at(self, micros: int) -> int:
         return self.steps.number(micros)
 
-    def start_of(self, key: Path) -> datetime:
-        return self.steps.start(key[0])
+    def start_of(self, step: int) -> datetime:
+        return self.steps.start(step)
 
 
 class TimeWindow(Keyed[A], kind="TimeWindow"):
@@ -78,17 +81,14 @@ class TimeWindow(Keyed[A], kind="TimeWindow"):
     ) -> None:
         super().__init__(template)
         zone = as_zone(tz)
-        if self._timed and str(zone) != str(self._zone):
+        if self._grouping.timed and str(zone) != str(self._grouping.zone):
             raise ValueError(f"tz is {quoted(tz)}, but the window inside has another; give both the same.")
         self._steps = steps_of(step, zone)
         self._span = None if span is None else self._steps.count_in(span)
         if span is not None and self._span is None:
             raise ValueError(f"span ({span}) is no multiple of step ({step}); change one so that it is.")
         self._allowance = as_duration(max_future, "max_future")
-        self._timed, self._zone = True, zone
-        self._grain = math.gcd(self._grain, self._steps.grain)
-        self._max_future = min(self._max_future, self._allowance)
-        self._set_axis(_TimeAxis(self._steps, self._span))
+        self._set_axis(_StepAxis(self._steps, self._span, self._allowance))
 
     @property
     def expired(self) -> int:
@@ -98,11 +98,11 @@ class TimeWindow(Keyed[A], kind="TimeWindow"):
     def buckets(self) -> dict[datetime, A]:
         """A copy of each step that has rows, by its start (in UTC, or with `tz` local), oldest first."""
         with self._lock:
-            return {self._steps.start(node[0]): self._inside([node]) for node in self._sorted_children()}
+            return {self._steps.start(node[0]): self._inside(node) for node in self._sorted_children()}
 
     def advance(self, time: Any = None) -> None:
         """Move the window on to `time`, by default now. Reading alone never does."""
-        micros = now() if time is None else as_time(time, "time", self._zone)
+        micros = now() if time is None else as_time(time, "time", self._grouping.zone)
         check_not_future(micros, self._allowance)
         self._advance(micros)
 
@@ -110,20 +110,11 @@ class TimeWindow(Keyed[A], kind="TimeWindow"):
         given = [f"{name}={v!r}" for name, v in self._settings().items() if name in ("span", "step", "tz")]
         return f"TimeWindow({self._template._kind}, {', '.join(given)}, n={self.n:,})"
 
-    def _step_start(self, micros: int, later: int = 0) -> int:
-        """When this time's step starts, or the step so many later."""
-        return to_micros(self._steps.start(self._steps.number(micros) + later))
-
-    @property
-    def _length(self) -> int | None:
-        """The span in microseconds, which in a calendar is so only roughly."""
-        return None if self._span is None else self._step_start(0, self._span) - self._step_start(0)
-
-    def _oldest_kept(self, newest: int) -> int | None:
-        """The first time inside the window, if its newest row is at this time."""
-        return None if self._span is None else self._step_start(newest, 1 - self._span)
-
     def _settings(self) -> State:
         span = None if self._span is None else self._steps.text(self._span)
         durations = {"span": span, "step": self._steps.text(1), "max_future": duration_text(self._allowance)}
-        return super()._settings() | durations | ({} if self._zone is None else {"tz": str(self._zone)})
+        return (
+            super()._settings()
+            | durations
+            | ({} if self._grouping.zone is None else {"tz": str(self._grouping.zone)})
+        )

@@ -22,10 +22,9 @@ class Wrapper(Accumulator, Generic[A]):
         self._depth: int = getattr(template, "_depth", 0) + 1
         if self._depth > DEEPEST:
             raise ValueError(f"Wrappers nest {DEEPEST} deep at most; give one Sliced several names in by.")
-        self._template = template._as_template()
+        self._template = template.empty()
         self._innermost, self._missing = self._template._leaf, template._missing
-        self._slice_names, self._timed, self._zone = template._slice_names, template._timed, template._zone
-        self._grain, self._max_future = template._grain, template._max_future
+        self._grouping = template._grouping
 
     @abstractmethod
     def total(self) -> A: ...
@@ -38,8 +37,8 @@ class Wrapper(Accumulator, Generic[A]):
         """An empty wrapper like this one around another template."""
         return _KINDS[self._kind](**self._settings() | {"template": template})
 
-    def _check_mergeable(self) -> None:
-        self._template._check_mergeable()
+    def _with_leaf(self, leaf: Accumulator) -> Any:
+        return self._around(self._template._with_leaf(leaf))
 
     def _settings(self) -> State:
         return {"template": self._template}

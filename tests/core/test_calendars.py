@@ -88,3 +88,11 @@ def test_a_span_of_months_without_a_zone():
 def test_a_slip_gets_its_remedy(call, hint):
     with pytest.raises(ValueError, match=hint):
         call()
+
+
+def test_iso_text_is_a_time_in_the_windows_zone():
+    window = sm.TimeWindow(sm.ConfusionMatrix(), span=None, step="1d", tz="Asia/Tokyo")
+    window.update_many([1, 1], [1, 0], at=["2024-03-01T23:00", "2024-03-01T23:00Z"])
+    assert (window.select(until="2024-03-02").pooled().recall(), window.n) == (1, 2)
+    with pytest.raises(ValueError, match="write it as in"):
+        window.update(1, 1, at="20240301")

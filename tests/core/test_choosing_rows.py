@@ -1,5 +1,6 @@
 """Ignored truths, unanswered rows, chosen classes, and the names that a metric goes by."""
 
+import pickle
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pytest import approx
 from sklearn import metrics as sk
 
 import stream_metrics as sm
+from stream_metrics._inputs.labels import NO_ANSWER
 
 RNG = np.random.default_rng(0)
 Y, P, SCORES = RNG.integers(0, 4, 300), RNG.integers(0, 4, 300), RNG.random(300).round(2)
@@ -105,3 +107,48 @@ def test_every_name_in_the_manual_works_in_any_case():
 def test_a_suggestion_is_never_another_metric(name, hint):
     with pytest.raises(ValueError, match=re.escape(hint)):
         sm.ConfusionMatrix().get(name)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+@pytest.mark.parametrize("spelling", ["?", 9])
+def test_no_answer_is_the_same_however_it_is_spelt(spelling, wrapped):
+    def state(**settings):
+        return sm.Sliced(sm.ConfusionMatrix(**settings), "k") if wrapped else sm.ConfusionMatrix(**settings)
+
+    keys = {"by": 9} if wrapped else {}
+    spelt = counted(state(unanswered=spelling), [1, 0, 0], [1, spelling, NO_ANSWER], **keys)
+    for _ in range(2):
+        spelt.update(1, spelling, **keys)
+    spelt.revert(1, NO_ANSWER, **keys)
+    plain = counted(state(), [1, 0, 0, 1], [1, *[NO_ANSWER] * 3], **keys)
+    for copy in (spelt, pickle.loads(pickle.dumps(spelt)), sm.from_dict(spelt.to_dict())):
+        assert state().merge(copy) == plain and spelt.empty().merge(plain) == copy
+    assert (plain.pooled().labels, spelt.pooled()[0, spelling]) == ([0, 1], 2)
+    assert NO_ANSWER not in plain.report() + plain.report(format="html") + repr(plain)
+
+
+def test_a_class_may_be_called_no_answer():
+    cm = counted(sm.ConfusionMatrix(), ["(no answer)", "yes"], ["(no answer)", NO_ANSWER])
+    assert (cm.labels, cm.accuracy()) == (["(no answer)", "yes"], 0.5)
+
+
+@pytest.mark.parametrize("labels", [None, [1, 2]])
+def test_a_row_of_tags_without_an_answer_is_never_an_exact_match(labels):
+    tags = counted(sm.MultilabelConfusion(labels), [set(), {1}, {2}], [NO_ANSWER, NO_ANSWER, {2}])
+    tags.update(set(), NO_ANSWER)
+    assert (tags.labels, tags.exact_match(), tags.recall(), tags.precision("micro")) == ([1, 2], 0.25, 0.5, 1)
+    assert (tags.counts(1), tags.specificity(None)) == ((0, 0, 1, 1), {1: 1 / 3, 2: 0})
+    assert tags.hamming_loss() == 6 / 8 and sm.from_dict(tags.to_dict()) == tags
+    single = tags.empty()
+    for row in [(set(), NO_ANSWER), ({1}, NO_ANSWER), ({2}, {2}), (set(), NO_ANSWER)]:
+        single.update(*row)
+    assert single == tags
+    assert NO_ANSWER not in tags.report() + tags.report(format="csv")
+    with pytest.raises(ValueError, match="no answer"):
+        tags.update(NO_ANSWER, set())
+
+
+def test_a_prediction_that_is_no_answer_is_not_flagged():
+    served = counted(sm.Predictions(pos_label=1), y_pred=[1, 0, 0, NO_ANSWER])
+    assert (served.counts(), served.selection_rate()) == ({0: 2, 1: 1}, 0.25)
+    assert sm.from_dict(served.to_dict()) == served and NO_ANSWER not in served.report(format="csv")

@@ -2,6 +2,7 @@ import math
 import subprocess
 import sys
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from pytest import approx
 from scipy import stats
 
 import stream_metrics as sm
-from stream_metrics._formulas import posterior
+from stream_metrics._formulas import draws
 from stream_metrics._formulas.metric import METRICS, Counts, Metric
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -120,7 +121,7 @@ def test_a_huge_cell_does_not_round_the_others_away():
 def test_intervals_hold_the_value_and_stay_in_range(rows, declared):
     cm = counted([t for t, _ in rows], [p for _, p in rows], labels=range(5) if declared else None)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(posterior, "MOST_DRAWS", 200)
+        patch.setattr(draws, "MOST_DRAWS", 200)
         for name, options in every_request():
             value, (low, high) = cm.get(name, **options), cm.interval(name, **options)
             if math.isnan(value):
@@ -162,7 +163,7 @@ def test_equal_states_give_equal_bits():
 
 @pytest.mark.parametrize(("classes", "rows"), [(3, 60), (100, 800)])
 def test_coverage(classes, rows, monkeypatch):
-    monkeypatch.setattr(posterior, "MOST_DRAWS", 300)
+    monkeypatch.setattr(draws, "MOST_DRAWS", 300)
     generator, held = np.random.default_rng(1), []
     for _ in range(200):
         y_true, slip = generator.integers(0, classes, rows), generator.integers(1, classes, rows)
@@ -193,6 +194,7 @@ ONE_ABSTENTION = [[90_000, 9_999, 1], [10_000, 90_000, 0], [0, 0, 0]]
 )
 def test_a_class_that_is_never_true_adds_no_width(square, name, options, share):
     ends = sm.ConfusionMatrix.from_matrix(square).interval(name, **options)
+    share = share if square is ONE_ABSTENTION else 1  # A declared class without rows is in no average.
     assert ends == approx(share * np.array(reference(180_000, 200_000)), abs=2e-4)
 
 
@@ -204,11 +206,37 @@ def test_a_class_that_is_never_predicted_keeps_its_undefined_precision():
     assert cm.interval("balanced_accuracy").high > 0.75  # Its recall rests on one row.
 
 
-def test_a_class_left_out_of_a_small_sample_is_left_out_of_its_interval():
+def test_a_class_left_out_by_name_is_left_out_of_the_interval():
     cm = counted([1] * 40, [1] * 36 + [0] * 4)
     expected = stats.beta(36.5, 4.5).ppf([0.025, 0.975])
-    assert cm.interval("balanced_accuracy") == approx(expected, abs=0.01)
-    assert cm.interval("macro_recall", zero_division=math.nan) == approx(expected, abs=0.01)
+    for name in ("balanced_accuracy", "macro_recall"):
+        assert cm.interval(name, labels=[1]) == approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("label", "predicted", "settings"),
+    [
+        (0, 0, {}),
+        (True, True, {}),
+        ("ok", "fraud", {}),
+        ("ok", "ok", {"labels": ["fraud", "ok"]}),
+        ("ok", "ok", {"pos_label": "fraud"}),
+    ],
+)
+@pytest.mark.parametrize("rows", [40, 100_000])
+def test_a_known_class_without_true_rows_could_have_any_recall(label, predicted, settings, rows):
+    cm = counted([label] * rows, [label] * (rows - 4) + [predicted] * 4, **settings)
+    hits = cm[label, label]
+    low, high = stats.beta(hits + 0.5, rows - hits + 0.5).ppf([0.025, 0.975])
+    for name in ("balanced_accuracy", "macro_recall"):
+        assert cm.interval(name) == approx((low / 2, max((high + 1) / 2, cm.get(name))), abs=0.01)
+    assert cm.interval("macro_f1").low < 0.5 and cm.interval("geometric_mean").low < 0.01
+    assert cm._lacks_a_class()
+
+
+def test_a_class_that_nothing_names_widens_nothing():
+    cm = counted(["ok"] * 200, ["ok"] * 200)
+    assert cm.interval("balanced_accuracy").low > 0.98 and not cm._lacks_a_class()
 
 
 def test_a_geometric_mean_of_zero_still_reaches_the_likely_values():
@@ -222,18 +250,99 @@ def test_many_classes_are_drawn_in_lots(monkeypatch):
     y_true = np.arange(20_000) % 2000
     cm = counted(y_true, np.where(np.arange(20_000) % 7, y_true, (y_true + 1) % 2000))
     at_once = cm.interval("macro_f1")
-    monkeypatch.setattr(posterior, "AMOUNTS_AT_ONCE", 60_000)
+    monkeypatch.setattr(draws, "AMOUNTS_AT_ONCE", 60_000)
     tracemalloc.start()
     in_lots, peak = cm.interval("macro_f1"), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert in_lots == approx(at_once, abs=0.002) and peak < 6e6
 
 
-def test_weighted_rows_are_refused():
-    for weights in ([2, 2, 2], [0.5, 1.5, 1]):
-        with pytest.raises(ValueError, match=r"weighted.*independent"):
-            counted([0, 1, 1], [0, 1, 0], weights).interval("accuracy")
+def audit(tp, fp, fn, tn, **settings):
+    """Every flagged row has a label, and one in 50 of the rest."""
+    columns = [1, 0, 1, 0], [1, 1, 0, 0], [1, 1, 50, 50]
+    return counted(*(np.repeat(column, [tp, fp, fn, tn]) for column in columns), **settings)
+
+
+def test_an_audit_that_found_no_miss_claims_no_high_recall():
+    # One miss in the 95 would stand for 50, and as many as three are plausible.
+    assert 0.3 < audit(80, 150, 0, 95).interval("recall").low < 0.5
+    assert audit(80, 150, 0, 95).interval("precision") == approx(reference(80, 230), abs=0.01)
+
+
+def test_an_audit_of_one_class_in_three_claims_no_high_mean_recall():
+    labels = np.repeat([0, 1, 2], [95, 80, 80])
+    assert counted(labels, labels, np.where(labels, 1, 50)).interval("balanced_accuracy").low < 0.8
+
+
+def test_a_large_audit_agrees_with_the_delta_method():
+    found, missed = 8000, 50 * 400
+    error = math.sqrt(missed**2 * 8000 + found**2 * 50**2 * 400) / (found + missed) ** 2
+    ends = np.array(audit(8000, 1000, 400, 9000).interval("recall")) - found / (found + missed)
+    assert ends == approx([-1.96 * error, 1.96 * error], rel=0.1)
+
+
+@pytest.mark.parametrize("weight", [1e-9, 2, 1e9])
+def test_equal_weights_are_as_none(weight):
+    y_true, y_pred = np.random.default_rng(0).integers(0, 3, (2, 900))
+    plain, weighted = counted(y_true, y_pred), counted(y_true, y_pred, np.full(900, weight))
+    for name, options in [("accuracy", {}), ("macro_f1", {}), ("mcc", {}), ("npv", {"pos_label": 2})]:
+        assert weighted.interval(name, **options) == approx(plain.interval(name, **options), abs=0.005)
+    assert weighted.interval("f1", average=None)[1] == weighted.interval("f1", pos_label=1)
+
+
+def test_weights_whose_mean_is_one_are_noticed():
+    uneven = counted([1] * 200, [1, 1, 0, 0] * 50, [0.125, 1.875] * 100).interval("recall")
+    assert uneven.high - uneven.low > 1.25 * np.ptp(reference(100, 200))
     assert counted([0, 1, 1], [0, 1, 0], [1, 1, 0]).interval("accuracy") == approx(reference(2, 2))
+
+
+def test_a_matrix_made_from_weights_that_average_one_is_still_weighted():
+    y, w, scores = [1, 1, 0, 0], [0.5, 1.5, 0.25, 1.75], sm.ScoreHistogram()
+    scores.update_many(y, [0.9, 0.8, 0.1, 0.2], w)
+    (matrix := sm.ConfusionMatrix()).update_many(y, y, w)
+    for made in (scores.at_threshold(0.5), matrix.at_prevalence(0.5)):
+        assert made.counts() == (2, 0, 0, 2)
+        with pytest.raises(ValueError, match="weighted"):
+            sm.from_dict(made.to_dict()).interval("recall")
+
+
+def test_weights_whose_squares_are_unknown_are_refused():
+    tags = sm.MultilabelConfusion()
+    tags.update({1}, {1}, 2)
+    for state in (LIVER.at_prevalence(0.1), sm.ConfusionMatrix.from_counts(tp=1.5, fp=1, fn=1, tn=1), tags):
+        with pytest.raises(ValueError, match="how much their weights vary"):
+            state.interval("recall", pos_label=1)
+    with pytest.raises(ValueError, match="unweighted"):
+        audit(80, 150, 0, 95).interval("recall", method="exact")
+
+
+def test_an_unanswered_negative_is_a_miss_of_specificity():
+    cm = counted([1] * 30 + [0] * 70, [1] * 30 + [0] * 40 + [1] * 10 + [9] * 20, unanswered=9)
+    wrong = sm.ConfusionMatrix.from_counts(tp=30, fp=30, fn=0, tn=40)
+    for name in ("specificity", "fpr", "informedness", "lr_positive", "lr_negative", "prevalence"):
+        assert cm.interval(name) == wrong.interval(name)
+    assert cm.interval("precision") == approx(reference(30, 40))
+    assert cm.interval("npv") == approx(reference(40, 40))
+    assert cm.interval("selection_rate") == approx(reference(40, 100))
+    assert cm.interval("macro_specificity") == approx(cm.interval("balanced_accuracy"), abs=0.01)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_table_gives_each_slices_own_intervals(classes, weighted):
+    generator, state = np.random.default_rng(classes), sm.Sliced(sm.ConfusionMatrix(pos_label=1), by="k")
+    for key, rows in enumerate([1, 2, 3, 5, 8, 40, 900]):
+        weights = generator.choice([1, 1, 1, 7], rows) if weighted else None
+        state.update_many(*generator.integers(0, classes, (2, rows)), weights, by=key)
+    names = "recall", "lr_positive", "accuracy", "mcc", "balanced_accuracy", "macro_f1", "micro_f1"
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        for row in sm.table(state, names, intervals=True):
+            for name in names:
+                ends = np.array([row[f"{name}_low"], row[f"{name}_high"]], float)
+                own = state[row["k"]].interval(name)
+                # Sums of fractions may round another way, and an end may be stretched to the value.
+                is_exact = not weighted and row[name] not in own
+                assert ends == approx(tuple(own), rel=0 if is_exact else 1e-12, abs=0, nan_ok=True)
 
 
 @pytest.mark.parametrize(

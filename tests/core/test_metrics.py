@@ -84,6 +84,7 @@ def test_averages_equal_scikit_learns(average, zero_division, log, labels):
     y, p, w = log
     cm = counted(y, p, w, labels=labels)
     theirs = zero_division if zero_division is not None else 0 if average else math.nan
+    labels = None if average and zero_division is None else labels  # Those without rows stay out.
     options = {"average": average, "sample_weight": w, "labels": labels, "zero_division": theirs}
     for name, extra in [
         ("precision", {}),
@@ -97,6 +98,59 @@ def test_averages_equal_scikit_learns(average, zero_division, log, labels):
         got = cm.get(name, average=average, zero_division=zero_division, **extra)
         expected = getattr(sk, f"{name}_score")(y, p, **options, **extra)
         assert (got if average else list(got.values())) == approx(expected, abs=1e-9, nan_ok=True)
+
+
+def test_a_declared_class_without_rows_stays_out_of_an_average():
+    cm = counted(range(15), range(15), labels=range(21))
+    assert cm.jaccard(average="macro") == 1 and len(cm.jaccard(average=None)) == 21
+    assert cm.jaccard("macro", zero_division=0) == cm.jaccard("macro", labels=range(21)) == approx(15 / 21)
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_an_unanswered_negative_is_no_true_negative(positive):
+    cells = np.array([(1, 1), (0, 1), (1, 0), (0, 0), (1, 9), (0, 9)])
+    cells[cells < 9] ^= 1 - positive
+    cm = counted(*np.repeat(cells, [40, 5, 7, 30, 3, 15], axis=0).T, unanswered=9, pos_label=positive)
+    expected = {
+        "precision": 40 / 45,
+        "recall": 0.8,
+        "f1": 80 / 95,
+        "specificity": 0.6,
+        "fpr": 0.4,
+        "npv": 30 / 40,
+        "false_omission_rate": 10 / 40,
+        "informedness": 0.4,
+        "markedness": 40 / 45 + 30 / 40 - 1,
+        "lr_positive": 0.8 / 0.4,
+        "lr_negative": 0.2 / 0.6,
+        "diagnostic_odds_ratio": 6,
+        "prevalence": 0.5,
+        "selection_rate": 0.45,
+        "macro_specificity": 0.7,
+    }
+    assert {name: cm.get(name) for name in expected} == approx(expected)
+    assert sm.table(cm, expected)[0] == approx(expected | {"rows": 100})
+    assert cm.counts() == (40, 5, 10, 30) and cm.cost(fp=1, fn=10, tn=-1) == (20 + 100 - 30) / 100
+
+
+def test_with_three_classes_no_answer_is_one_more_wrong_prediction():
+    cm = counted([0, 1, 2, 2], [0, 1, 9, 1], unanswered=9)
+    assert cm.counts(0) == (1, 0, 0, 3)
+
+
+@pytest.mark.parametrize("w", [None, [2, 2, 1, 3, 3, 1, 1, 5, 1, 1]])
+def test_a_slice_with_two_true_classes_of_three_reads_as_its_own_matrix(w):
+    sliced = sm.Sliced(sm.ConfusionMatrix(pos_label=1, unanswered=9), by="site")
+    sliced.update_many([0, 0, 0, 0, 1, 1, 0, 0, 1, 2], [9, 9, 9, 0, 1, 2, 9, 0, 1, 1], w, by=[*"aaaaaabbbb"])
+    names = ["specificity", "npv", "lr_negative", "macro_specificity", "micro_fpr"]
+    rows = sm.table(sliced, ["tn", *names], intervals=True)
+    assert rows[0]["specificity"] == (3 / 8 if w else 1 / 4)
+    for row in rows:
+        own = sliced[row["site"]]
+        assert row["tn"] == own.counts().tn
+        for name in names:
+            found = [row[name + end] for end in ("", "_low", "_high")]
+            assert found == approx([own.get(name), *own.interval(name)]), name
 
 
 @given(logs())

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -32,10 +33,10 @@ def test_metrics_equal_scikit_learns(w):
     tags = counted(TRUE, PRED, w, LABELS)
     for name in ("precision", "recall", "f1", "jaccard"):
         for average in ("macro", "micro", "weighted"):
-            expected = getattr(sk, f"{name}_score")(
-                TRUE, PRED, average=average, sample_weight=w, zero_division=0
-            )
-            assert tags.get(name, average=average) == approx(expected)
+            expected = partial(getattr(sk, f"{name}_score"), TRUE, PRED, average=average, sample_weight=w)
+            assert tags.get(name, average=average, zero_division=0) == approx(expected(zero_division=0))
+            with_rows = np.flatnonzero((TRUE | PRED).any(axis=0))
+            assert tags.get(name, average=average) == approx(expected(labels=with_rows, zero_division=0))
     assert tags.f1() == tags.f1(average="macro")
     assert tags.exact_match() == approx(sk.accuracy_score(TRUE, PRED, sample_weight=w))
     assert tags.hamming_loss() == approx(sk.hamming_loss(TRUE, PRED, sample_weight=w))

@@ -1,5 +1,7 @@
 """A frame with a column for each class is read by name, by position, or not at all."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -90,3 +92,57 @@ def test_totals_on_one_side_and_default_numbers_are_no_classes():
         sm.ConfusionMatrix.from_matrix(table.assign(Total=table.sum(axis=1)))
     numbered = pd.DataFrame([[5, 1], [2, 7]], index=pd.Index([1, 2], name="t")).rename_axis(columns="p")
     assert sm.ConfusionMatrix.from_matrix(numbered).accuracy() == 12 / 15
+
+
+def pivot(truth, pred):
+    rows = pl.DataFrame({"y": truth, "p": pred, "one": 1})
+    return rows.group_by("y", "p", maintain_order=True).len().pivot("p", index="y", values="len")
+
+
+@pytest.mark.parametrize("frame", [lambda f: f, pl.DataFrame.to_arrow, pl.DataFrame.to_pandas])
+@pytest.mark.parametrize("spelt", [int, float, "abcd".__getitem__, bool])
+@pytest.mark.parametrize(
+    "truth, pred", [("11002", "10022"), ("1100", "1111"), ("1100", "3120"), ("11", "00"), ("1100", "0011")]
+)
+def test_a_pivot_whose_first_column_names_its_rows(truth, pred, spelt, frame):
+    truth, pred = ([spelt(int(label)) for label in labels] for labels in (truth, pred))
+    cm, expected = sm.ConfusionMatrix.from_matrix(frame(pivot(truth, pred))), sm.ConfusionMatrix()
+    expected.update_many(truth, pred)
+    assert sorted(cm.labels) == expected.labels and cm.n == expected.n
+    assert all(cm[pair] == expected[pair] for pair in zip(truth, pred, strict=True))
+
+
+def test_labels_that_rename_a_pivots_rows_rename_its_columns_alike():
+    cm = sm.ConfusionMatrix.from_matrix(
+        pl.DataFrame({"y": [1, 0], "0": [1, 7], "1": [2, 0]}), ["ill", "well"]
+    )
+    assert (cm.accuracy(), cm["ill", "well"]) == (0.9, 1)
+
+
+def test_a_pivots_null_predictions_are_no_answers():
+    cm = sm.ConfusionMatrix.from_matrix(pivot([1, 1, 0, 0], [1, None, 0, 0]))
+    assert (cm.labels, cm.accuracy(), cm.precision()) == ([0, 1], 0.75, 1)
+
+
+def test_a_crosstab_that_went_through_a_file():
+    saved = pd.crosstab(np.array([*"aabb"]), np.array([*"abbb"]), margins=True).to_csv()
+    assert sm.ConfusionMatrix.from_matrix(pd.read_csv(io.StringIO(saved))).accuracy() == 0.75
+    prefixed = pl.DataFrame({"truth": [1, 0], "pred_0": [1, 7], "pred_1": [2, 0]})
+    assert sm.ConfusionMatrix.from_matrix(prefixed).accuracy() == 0.9
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
+def test_rows_without_names_need_labels(frame):
+    counts = frame({"1": [10, 870], "2": [90, 30]})
+    with pytest.raises(ValueError, match="not its rows"):
+        sm.ConfusionMatrix.from_matrix(counts)
+    assert sm.ConfusionMatrix.from_matrix(counts, [2, 1]).accuracy() == 0.96
+    assert sm.ConfusionMatrix.from_matrix(frame(np.array([[1, 0], [1, 2]]))).accuracy() == 0.75
+
+
+@pytest.mark.parametrize("labels", [[0, 1], ["a", "b"]])
+def test_pairs_with_their_counts_are_no_matrix(labels):
+    with pytest.raises(ValueError):
+        sm.ConfusionMatrix.from_matrix(pl.DataFrame({"y": labels, "p": labels, "len": [5, 7]}))
+    with pytest.raises(ValueError, match="declared"):
+        sm.ConfusionMatrix.from_matrix(pivot(labels, labels[:1] * 2), labels[:1])

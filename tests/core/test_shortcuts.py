@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import stream_metrics as sm
 from stream_metrics._counters import matrix_metrics
+from stream_metrics._counters.quick import per_class_quick
 from stream_metrics._formulas.metric import METRICS
+from stream_metrics._inputs.labels import NO_ANSWER
 
 CM = sm.ConfusionMatrix()
 COUNT = st.integers(0, 9) | st.integers(0, 10**8) | st.integers(0, 10**17) | st.sampled_from([0.5, 0.1])
@@ -20,9 +22,11 @@ SQUARES = st.integers(2, 4).flatmap(
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.mark.parametrize("unanswered", [[], [0], [0, 1, 1]])
 @given(SQUARES)
-def test_traced_formulas(square):
+def test_traced_formulas(unanswered, square):
     cm = sm.ConfusionMatrix.from_matrix(np.array(square, object), pos_label=1)
+    cm.update_many(unanswered, [NO_ANSWER] * len(unanswered))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matrix_metrics, "_READS_TO_TRACE", 1)
         for step in range(3):
@@ -51,6 +55,43 @@ def test_a_reader_that_keeps_coming_is_served_by_a_shortcut_until_a_class_comes(
         cm.balanced_accuracy()
     cm.update(3, 3)  # The same labels, but one more of them has a recall.
     assert cm.balanced_accuracy() == pytest.approx((1 + 1 + 1 / 3 + 1) / 4)
+
+
+@pytest.mark.skipif(sm.backend != "compiled", reason="the twin has no shortcuts")
+def test_a_row_without_an_answer_leaves_the_shortcuts_that_it_cannot_change():
+    cm = sm.ConfusionMatrix()
+    cm.update_many([0, 0, 1, 1], [NO_ANSWER, 0, 1, 0])
+    recall, specificity = (per_class_quick(METRICS[name]) for name in ("recall", "specificity"))
+    assert (cm._quick(recall, "macro"), cm._quick(specificity, "macro")) == (0.5, None)
+    for add in (cm.update, lambda true, pred: cm.update_many([true], [pred])):
+        with pytest.raises(ValueError, match="no answer"):
+            add(NO_ANSWER, 0)
+
+
+@pytest.mark.parametrize("container", [set, frozenset, list, tuple])
+def test_single_rows_of_label_sets(container):
+    rng, tags = np.random.default_rng(0), sm.MultilabelConfusion()
+    rows = [[container((2 + np.flatnonzero(rng.random(6) < 0.3)).tolist()) for _ in "yp"] for _ in range(99)]
+    weights = rng.choice([0, 1, 2.5], len(rows)).tolist()
+    for row, w in zip(rows, weights, strict=True):
+        tags.update(*row, w)
+    whole = tags.empty()
+    whole.update_many(*zip(*rows, strict=True), weights)
+    for bad in ({"w": -1}, {"by": "a"}, {"score": 0.5}):
+        with pytest.raises((TypeError, ValueError)):
+            tags.update(*rows[0], **bad)
+    assert tags == whole
+
+
+@pytest.mark.parametrize("distinct", [5, 17, 40, 1000])
+def test_a_first_batch_finds_the_bins_of_its_single_rows(distinct):
+    rng, single = np.random.default_rng(distinct), sm.ScoreHistogram(max_bins=16)
+    y, scores = rng.integers(0, 2, 200), rng.choice(rng.random(distinct), 200)
+    for row in zip(y.tolist(), scores.tolist(), strict=True):
+        single.update(*row)
+    whole = single.empty()
+    whole.update_many(y, scores)
+    assert whole == single
 
 
 @pytest.mark.parametrize("max_bins", [16, 4096])

@@ -1,9 +1,9 @@
 """What is stored opens whole, and what is damaged is refused."""
 
+import io
 import json
 import os
 import pickle
-import pickletools
 import subprocess
 import sys
 from pathlib import Path
@@ -33,17 +33,28 @@ def test_every_kind_has_a_fixture():
 def test_version_1_opens_whole(name):
     loaded = sm.load(VERSION_1 / f"{name}.json")
     # The release's pickles hold a state's dict, and later ones arrays. New kinds have only the second.
-    older, newer = (pickle.loads((VERSION_1 / file).read_bytes()) for file in ("all.pickle", "packed.pickle"))
-    assert loaded == newer[name] == older.get(name, loaded)
-    assert loaded == OBJECTS[name] if name in EXACT else repr(loaded) == repr(OBJECTS[name])
+    pickles = [pickle.loads(path.read_bytes()) for path in VERSION_1.glob("*.pickle")]
+    pickled = [kinds[name] for kinds in pickles if name in kinds]
+    assert pickled and all(each == loaded for each in pickled)
+    saved, fresh = loaded.to_dict(), OBJECTS[name].to_dict()
+    if "squares" not in saved:  # It is from before the squares of weights were kept.
+        fresh.pop("squares", None)
+    assert saved == fresh if name in EXACT else repr(loaded) == repr(OBJECTS[name])
 
 
 def test_values_that_the_release_pickled_open_and_new_ones_name_public_homes():
     now = values()
     assert repr(pickle.loads((TESTS / "fixtures" / "values_v1.pickle").read_bytes())) == repr(now)
     del now["methods"]
-    words = [word for _, word, _ in pickletools.genops(pickle.dumps([now, OBJECTS]))]
-    assert "stream_metrics" in words and not [w for w in words if str(w).startswith("stream_metrics._")]
+    modules = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Noting(io.BytesIO(pickle.dumps([now, OBJECTS]))).load()
+    assert {module for module in modules if module.startswith("stream_metrics")} == {"stream_metrics"}
 
 
 def test_both_back_ends_write_the_same_state():

@@ -82,7 +82,7 @@ def test_an_interruption_anywhere_leaves_the_change_whole_or_absent(name, call):
         assert state.to_dict() in sound and state.n in (before.n, after.n)
         if state.to_dict() == sound[0]:
             change(state, call, rows)
-        assert state._pooled() == after._pooled()
+        assert state.pooled() == after.pooled()
         step += 1 + step // 40
     assert step > 3 and sound[0] != sound[1]
 

@@ -87,7 +87,7 @@ def test_every_form_of_a_time_finds_its_step(at):
         (np.datetime64("NaT", "s"), "missing"),
         (np.datetime64(2**62, "s"), "far in"),
         (float("nan"), "missing"),
-        ("2024-05-01", "datetime"),
+        ("05/01/2024", "datetime"),
     ],
 )
 def test_a_bad_time_changes_nothing(at, hint):
@@ -263,13 +263,9 @@ def test_slices_may_differ_in_their_negative_label_until_they_are_pooled():
             refused()
 
 
-def test_an_evaluation_of_wrapped_halves_stays_a_pair():
-    pair = sm.Evaluation(sm.Sliced(CM, by="k"), sm.Sliced(sm.ScoreHistogram(), by="k"))
-    pair.matrix.update(1, 1, by="a")
-    assert (pair + pair).matrix["a"].n == 2
-    for refused in (lambda: hours(pair), lambda: pair.update(1, 1, score=0.5, by="a")):
-        with pytest.raises(TypeError, match="wrappers around it"):
-            refused()
+def test_an_evaluations_halves_are_never_wrapped():
+    with pytest.raises(TypeError, match="around the whole"):
+        sm.Evaluation(sm.Sliced(CM, by="k"), sm.Sliced(sm.ScoreHistogram(), by="k"))
 
 
 def test_reset_empties_in_place():
