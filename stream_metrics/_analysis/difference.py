@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from .._counters.measures import one_number
-from .._formulas.intervals import UNDEFINED, Difference, Interval, square_and_add, tail_of
+from .._counters.measures import is_class_average
+from .._formulas.intervals import UNDEFINED, Difference, square_and_add, tail_of
+from .._formulas.metric import METRICS, split_name
+from .._inputs.labels import Label
 from .._state.accumulator import Accumulator
 from .._state.leaf import Leaf
-from .states import Key, Slices, check_comparable, pooled
+from .._state.readings import Readings
+from .._state.seam import seam
+from .comparable import check_comparable, pooled
 
 HANDFUL = 5  # rows, with which the usual intervals give verdicts that exact tests do not
 
@@ -20,7 +24,8 @@ def difference(
     """`after` minus `before`, as ``Difference(value, low, high)``; a dict of them with ``average=None``.
 
     The two must hold separate rows: for two models on the same rows, use `Comparison`. Wrappers are pooled.
-    The ends are NaN where `interval` has none, as for weighted rows.
+    An average covers the classes that are true in both, unless `labels` says otherwise.
+    The ends are NaN where `interval` has none.
 
     >>> from stream_metrics import ConfusionMatrix
     >>> weeks = [ConfusionMatrix.from_counts(tp=tp, fn=fn, fp=0, tn=0) for tp, fn in [(48, 32), (56, 14)]]
@@ -30,6 +35,9 @@ def difference(
     tail_of(level)
     leaves = pooled(before, metric), pooled(after, metric)
     check_comparable(*leaves, options)
+    options = over_shared(*leaves, metric, options)
+    if options.get("labels") == []:
+        return Difference(math.nan, *UNDEFINED)
     first, second = (leaf.get(metric, **options) for leaf in leaves)
     methods = ("exact", None) if min(leaf.n for leaf in leaves) <= HANDFUL else (None,)
     old, new = (_interval(leaf, metric, level, methods, options) for leaf in leaves)
@@ -46,34 +54,41 @@ def difference(
     }
 
 
-def changes(
-    before: Accumulator, after: Accumulator, metric: str, level: float = 0.95, **options: Any
-) -> dict[Key, Difference]:
-    """The difference in each slice that both states have, with intervals that hold together."""
-    old = Slices(before, metric)
-    new = Slices(after, metric, old.names)
-    check_comparable(old.total, new.total, options)
-    keys = [key for key in old.parts if key in new.parts]
-    read = Jointly(new.total, metric, level, len(keys), options)
-    return {key: square_and_add(*read(old.parts[key]), *read(new.parts[key])) for key in keys}
+def shared_classes(one: Leaf, other: Leaf) -> tuple[list[Label], list[Label]]:
+    """The classes that are true on both sides, and the others that either side has."""
+    sides = [seam(leaf).readings() for leaf in (one, other)]
+    first, second = map(_true_classes, sides)
+    both, labels = first & second, dict.fromkeys(sides[0].labels + sides[1].labels)
+    return [c for c in labels if c in both], [c for c in labels if c not in both]
 
 
-class Jointly:
-    """Reads a value and its interval from parts of a whole, so that `count` differences hold together.
+def over_shared(one: Leaf, other: Leaf, name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options with which both sides' averages cover the same classes. `labels` may be empty."""
+    if not averages_own_classes(one, name, options):
+        return dict(options)
+    shared, rest = shared_classes(one, other)
+    return {**options, "labels": shared} if rest else dict(options)
 
-    Each gets an equal share of the risk (Bonferroni). So far out, Wilson's interval covers too little,
-    and proportions get Clopper and Pearson's.
-    """
 
-    def __init__(
-        self, whole: Leaf, metric: str, level: float, count: int, options: Mapping[str, Any]
-    ) -> None:
-        one_number(whole.get(metric, **options))
-        self.metric, self.level, self.options = metric, 1 - 2 * tail_of(level) / max(count, 1), options
+def averages_own_classes(leaf: Leaf, name: str, options: Mapping[str, Any]) -> bool:
+    """Whether the metric is an average over whichever classes the rows happen to have."""
+    usual = {"average": "macro"} if _averages_unasked(seam(leaf).readings(), name, options) else {}
+    return options.get("labels") is None and is_class_average(name, usual | dict(options))
 
-    def __call__(self, part: Leaf) -> tuple[float, Interval]:
-        ends = _interval(part, self.metric, self.level, ("exact", None), self.options)
-        return part.get(self.metric, **self.options), ends or UNDEFINED
+
+def _averages_unasked(side: Readings, name: str, options: Mapping[str, Any]) -> bool:
+    """With several labels or scores a row there is no positive class, and a metric is its macro average."""
+    if side.cells or side.positive is not None or options.get("pos_label") is not None:
+        return False
+    main = split_name(name)[0]
+    return METRICS[main].per_class if main in METRICS else main in ("roc_auc", "average_precision")
+
+
+def _true_classes(side: Readings) -> set[Label]:
+    if side.against_rest:
+        return {c for c in side.labels if (counts := side.against_rest(c)).tp or counts.fn}
+    scores = side.class_scores() if side.class_scores else {}
+    return {c for c in side.labels if c not in scores or not math.isnan(scores[c]["average_precision"])}
 
 
 def _interval(

@@ -9,17 +9,17 @@ import numpy as np
 
 from .._counters.matrix import ConfusionMatrix
 from .._counters.measures import measure_of, one_number
-from .._counters.predictions import Predictions
-from .._counters.scores import ScoreHistogram
 from .._errors import Doubt, Refusal, listed, quoted, warn
 from .._formulas import calibration
 from .._formulas.intervals import UNDEFINED, around, tail_of
+from .._formulas.matrices import Array, Matrices
 from .._formulas.metric import split_name
-from .._formulas.posterior import Array, Matrices
 from .._inputs.labels import Label
+from .._kernels.backend import Bins
 from .._state.accumulator import Accumulator
+from .._state.readings import Readings
+from .comparable import check_same_positive, positive_of
 from .outputs import Outputs, on_one_grid
-from .states import check_same_positive, positive_of
 
 ASSUMPTIONS = {
     "covariate_shift": "a score still means what it did",
@@ -82,12 +82,13 @@ class _Worlds:
         if assume not in ASSUMPTIONS:
             choices = ", or ".join(f"{name!r} if {meaning}" for name, meaning in ASSUMPTIONS.items())
             raise Refusal(f"There is no assumption {quoted(assume)}", f"give {choices}", "assume")
-        known, self.served = _checked(Outputs.of(reference).scores, Outputs.of(served).scores)
-        self.assume, self.weighted = assume, known._weighted or self.served._weighted
+        known, self.served = Outputs.of(reference).whole.holder("roc_auc"), Outputs.of(served).whole
+        histograms = _checked(known, self.served)
+        self.assume, self.weighted = assume, known.is_weighted or self.served.is_weighted
         self.labels = _both_labels(known, self.served)
-        blocks = _blocks(known, self.served, assume)
+        blocks = _blocks(*histograms, assume)
         # The fit ranks the rows that it was made on too well.
-        self.excess_auc = blocks.fitted_auc - known.roc_auc()
+        self.excess_auc = blocks.fitted_auc - known.value("roc_auc")
         inside = blocks.served.sum(axis=0)[1:-1]
         # By truth, prediction, block and world. The first world is the expected one.
         positive = blocks.served * np.pad(_RATES[assume](blocks.known, inside), [(1, 1), (0, 0)], "edge")
@@ -118,7 +119,7 @@ class _Worlds:
     def _of_matrix(self, name: str, options: dict[str, Any]) -> tuple[Array, tuple[float, float]]:
         example = ConfusionMatrix.from_matrix(np.ones((2, 2), int), self.labels, pos_label=self.labels[1])
         one_number(example.get(name, **options))  # Refuses what `get` refuses, in the same words.
-        if self.served.n and not self.served._has_labels:
+        if self.served.has_weight and not self.served.labels:
             raise Refusal(
                 f"{name} needs predicted labels, and only scores were served", "count y_pred too", "y_pred"
             )
@@ -129,30 +130,30 @@ class _Worlds:
         return np.where(cells.any(), values, math.nan), measure.metric.bounds
 
 
-def _checked(known: object, served: object) -> tuple[ScoreHistogram, Predictions]:
-    if not isinstance(known, ScoreHistogram):
+def _checked(known: Readings, served: Readings) -> tuple[Bins, Bins]:
+    if known.bins is None or not known.curves:
         cause = "The reference has no scores with true labels"
         raise Refusal(cause, "give an Evaluation or a ScoreHistogram of labelled rows", "reference")
-    if not isinstance(served, Predictions):
+    if served.bins is None or not served.volume:
         raise Refusal(
             "The served rows are no Predictions with scores", "count each row's score in one", "score"
         )
-    if served._has_labels:
-        check_same_positive(known, served)
-    if math.isnan(auc := known.roc_auc()):
+    if served.labels:
+        check_same_positive(known.leaf, served.leaf)
+    if math.isnan(auc := known.value("roc_auc")):
         cause = f"The reference lacks positive or negative rows (its labels are [{listed(known.labels)}])"
         raise Refusal(cause, "give one that has both, so that it shows what a score means", "reference")
-    if len(known._bins) < 2:
+    if len(known.bins) < 2:
         raise Refusal("All the reference's rows have one score", "give the model's own scores", "reference")
     if auc < 0.5:
         cause = f"In the reference, higher scores speak against the positive class (AUC {auc:.2f})"
         warn(Doubt(cause, "check which class the score is for", "reference"))
-    return known, served
+    return known.bins, served.bins
 
 
-def _both_labels(known: ScoreHistogram, served: Predictions) -> list[Label]:
+def _both_labels(known: Readings, served: Readings) -> list[Label]:
     """The negative label, then the positive one."""
-    labels, positive = dict.fromkeys(known.labels + served.labels), positive_of(known)
+    labels, positive = dict.fromkeys(known.labels + served.labels), positive_of(known.leaf)
     if len(labels) > 2:
         raise ValueError(
             f"An estimate is for two classes, but the labels are {listed(labels)}; count them as two."
@@ -168,13 +169,13 @@ class _Blocks(NamedTuple):
     fitted_auc: float
 
 
-def _blocks(known: ScoreHistogram, served: Predictions, assume: str) -> _Blocks:
+def _blocks(known: Bins, served: Bins, assume: str) -> _Blocks:
     grid, (old, new) = on_one_grid(known, served)
     scores, old = grid[old.any(axis=0)], old[:, old.any(axis=0)]
     passed, flagged = grid[new[0] > 0], grid[new[1] > 0]
     threshold = flagged[0] if len(passed) and len(flagged) and passed[-1] <= flagged[0] else None
     starts = calibration.block_starts(scores, _BLOCKS[assume](old[0], old[1]), threshold)
-    low, high = _trusted_range(float(scores[0]), float(scores[-1]), known.n, grid, new.sum(axis=0))
+    low, high = _trusted_range(float(scores[0]), float(scores[-1]), known.rows, grid, new.sum(axis=0))
     fitted = calibration.in_blocks(starts, scores, old)
     placed = calibration.in_blocks(np.r_[low, starts, math.nextafter(high, math.inf)], grid, new)
     return _Blocks(fitted, placed, float(calibration.aucs(*fitted)[0]))

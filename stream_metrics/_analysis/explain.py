@@ -1,20 +1,24 @@
 """Which slices a change in a metric came from."""
 
 import math
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .._counters.class_readings import MatrixReadings, Numbering, matrices_of
 from .._counters.matrix import ConfusionMatrix
-from .._counters.measures import measure_of, one_number
+from .._counters.measures import one_number
 from .._formulas.attribution import attributed
+from .._formulas.matrices import Array
 from .._formulas.measure import Measure
-from .._formulas.posterior import Array, Matrices
-from .._inputs.labels import Label
-from .._kernels.fixed_point import ONE
+from .._inputs.labels import NO_ANSWER
 from .._state.accumulator import Accumulator, in_order
-from .states import Key, Record, Slices, check_comparable
+from .._state.census import Census, Key, Parts
+from .._state.readings import Readings
+from .._state.seam import describe
+from .comparable import Record, check_comparable, check_sliced, keyed
+from .difference import over_shared
 
 
 def explain(before: Accumulator, after: Accumulator, metric: str, **options: Any) -> list[Record]:
@@ -22,57 +26,73 @@ def explain(before: Accumulator, after: Accumulator, metric: str, **options: Any
 
     A slice gets a dict of its key, ``before``, ``after``, ``rows_before``, ``rows_after``, ``rate`` (the
     part that came from its doing better or worse) and ``mix`` (from its share of the rows moving).
-    All the parts add up to the whole change. They describe these rows, and are no test.
+    All the parts add up to the whole change, as `difference` gives it. They describe these rows, and are
+    no test.
     """
-    old = Slices(before, metric)
-    new = Slices(after, metric, old.names)
-    first, second = old.total, new.total
-    if not (isinstance(first, ConfusionMatrix) and isinstance(second, ConfusionMatrix)):
-        raise ValueError(
-            f"explain splits the metrics of a ConfusionMatrix, not {metric} of a {first._kind}; "
-            "compare its slices one by one with difference."
-        )
-    check_comparable(first, second, options)
-    if first._unanswered != second._unanswered:
-        raise ValueError(
-            "The two states have different labels for no answer; count both with one unanswered."
-        )
-    start, end = (one_number(total.get(metric, **options)) for total in (first, second))
-    # The classes of both, whatever each declares.
-    both = ConfusionMatrix(
-        _shared_order(first, second), pos_label=first._pos_label, unanswered=first._unanswered
+    return explained(Census(before), Census(after), metric, options)
+
+
+def explained(before: Census, after: Census, metric: str, options: dict[str, Any]) -> list[Record]:
+    check_sliced(before)
+    check_sliced(after, like=before)
+    first, second = (_matrix_of(census.whole, metric) for census in (before, after))
+    check_comparable(first.leaf, second.leaf, options)
+    shared = over_shared(first.leaf, second.leaf, metric, options)
+    options = shared if (is_comparable := shared.get("labels") != []) else options
+    start, end = (one_number(side.leaf.get(metric, **options)) for side in (first, second))
+    both = _with_classes_of(first, second)
+    numbering = both.numbering()
+    # The slices' counts must add up to the whole's, so all are read by its classes.
+    true_classes = len({true for true, _ in both.cells()})
+    measure = replace(both.measure(metric, numbering, options), true_classes=true_classes)
+    names = before.slice_names
+    sides = [census.split(names, steps=False) for census in (before, after)]
+    keys = sorted({*sides[0].keys, *sides[1].keys}, key=in_order)
+    old, new = (_by_keys(parts, keys) for parts in sides)
+    totals = _totals(measure, numbering, first, old), _totals(measure, numbering, second, new)
+    rates, mixes = (
+        attributed(measure, *totals, end - start) if is_comparable else np.full((2, len(keys)), math.nan)
     )
-    for total in (first, second):
-        for true, pred, rows, units in total._each_cell():
-            both._add_cell(true, pred, rows, units)
-    places = {label: place for place, label in enumerate(both.labels)}
-    measure = measure_of(both, places, metric, options)
-    keys = sorted(old.parts | new.parts, key=in_order)
-    old_totals, new_totals = (_totals(measure, places, slices, keys) for slices in (old, new))
-    rates, mixes = attributed(measure, old_totals, new_totals, end - start)
-    records = []
-    for key, rate, mix in zip(keys, rates.tolist(), mixes.tolist(), strict=True):
-        parts = {"before": old.parts.get(key), "after": new.parts.get(key)}
-        fields = {side: math.nan if p is None else p.get(metric, **options) for side, p in parts.items()}
-        fields |= {f"rows_{side}": 0 if p is None else p.n for side, p in parts.items()}
-        records.append(old.record(key, fields | {"rate": rate, "mix": mix}))
+    columns = {
+        side: np.where(parts.rows, matrix.values_in(parts, [metric], **options)[0], math.nan)
+        for side, matrix, parts in (("before", first, old), ("after", second, new))
+    }
+    columns |= {"rows_before": old.rows, "rows_after": new.rows, "rate": rates, "mix": mixes}
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    records = [
+        keyed(names, key, dict(zip(columns, row, strict=True))) for key, row in zip(keys, rows, strict=True)
+    ]
     sign = 1 if measure.metric.bigger_is_better else -1
     return sorted(records, key=lambda record: sign * (record["rate"] + record["mix"]))
 
 
-def _shared_order(first: ConfusionMatrix, second: ConfusionMatrix) -> Iterable[Label] | None:
-    return dict.fromkeys(first.labels + second.labels) if first._declared or second._declared else None
+def _matrix_of(whole: Readings, metric: str) -> MatrixReadings:
+    if isinstance(matrix := whole.core, MatrixReadings) and whole.holder(metric).cells:
+        return matrix
+    raise ValueError(
+        f"explain splits the metrics of a ConfusionMatrix, not {metric} of a "
+        f"{describe(whole.holder(metric).leaf).kind}; compare its slices one by one with difference."
+    )
 
 
-def _totals(measure: Measure, places: dict[Label, int], slices: Slices, keys: list[Key]) -> Array:
-    """A column for each key: the measure's totals, then the slice's whole weight."""
-    columns = np.zeros((4 * len(measure.chosen) + 2, len(keys)))
-    for column, key in enumerate(keys):
-        part = slices.parts.get(key)
-        if isinstance(part, ConfusionMatrix) and part.total_weight:
-            table = part._table()
-            codes = np.array([places.setdefault(label, len(places)) for label in table.labels])
-            weights = np.array([[units / ONE] for units in table.table().units()])
-            totals = measure.totals(Matrices(len(places), codes[table.true], codes[table.pred], weights))
-            columns[:, column] = np.append(totals, part.total_weight)
-    return columns
+def _with_classes_of(first: MatrixReadings, second: MatrixReadings) -> MatrixReadings:
+    """A matrix that has every cell of both, whatever each declares."""
+    order = dict.fromkeys(first.labels + second.labels) if first.is_declared or second.is_declared else None
+    both = ConfusionMatrix(order, pos_label=describe(first.leaf).pos_label)
+    for true, pred in first.cells() | second.cells():
+        both.update(true, NO_ANSWER if pred is None else pred)
+    return MatrixReadings(both)
+
+
+def _by_keys(parts: Parts, keys: list[Key]) -> Parts:
+    places = {key: place for place, key in enumerate(keys)}
+    columns = {name: [key[place] for key in keys] for place, name in enumerate(parts.names)}
+    return parts.moved([places[key] for key in parts.keys], columns, [None] * len(keys))
+
+
+def _totals(measure: Measure, numbering: Numbering, matrix: MatrixReadings, parts: Parts) -> Array:
+    """A column for each slice: the measure's totals, then the slice's whole weight."""
+    cells = matrix.outcomes_in(parts)
+    return np.vstack(
+        [np.hstack(list(map(measure.totals, matrices_of(cells, numbering)))), cells.total_weight()]
+    )

@@ -98,9 +98,35 @@ def test_a_few_rows_give_an_interval_and_no_verdict(rows):
         "lr_positive",
     ):
         value, low, high = trial.difference(name)
-        assert value == approx(trial["b"].get(name) - trial["a"].get(name), nan_ok=True)
+        options = {"labels": {row[0] for row in rows} or None} if name == "macro_precision" else {}
+        assert value == approx(trial["b"].get(name, **options) - trial["a"].get(name, **options), nan_ok=True)
         assert (math.isnan(low) and math.isnan(high)) if math.isnan(value) else low <= value <= high
         assert trial.winner(name) is None
+
+
+def test_a_stray_prediction_does_not_reverse_a_verdict():
+    generator = np.random.default_rng(0)
+    y = generator.integers(0, 3, 3000)
+    a, b = (np.where(generator.random(3000) < right, y, (y + 1) % 3) for right in (0.8, 0.9))
+    b[0] = 9
+    trial, scores = counted(y, a, b), [sk.f1_score(y, p, average="macro", labels=[0, 1, 2]) for p in (a, b)]
+    assert trial.winner("macro_f1") == "b" and trial.difference("macro_f1").value == approx(
+        np.diff(scores)[0]
+    )
+
+
+@pytest.mark.parametrize("silent", ["a", "b"])
+def test_not_answering_on_negatives_is_as_bad_as_flagging_them(silent):
+    trials = sm.Comparison("a", "b", unanswered=9), sm.Comparison("a", "b")
+    for trial, wrong in zip(trials, (9, 1), strict=True):
+        columns = {model: [1, 0, 0, 1, wrong if model == silent else 0] for model in "ab"}
+        trial.update_many([1, 1, 0, 0, 0], columns, count=[900, 100, 700, 100, 200])
+    for name in ("specificity", "fpr", "informedness", "lr_positive", "macro_specificity"):
+        assert trials[0].difference(name) == approx(trials[1].difference(name), abs=1e-5)
+        assert trials[0].winner(name) == trials[1].winner(name) != silent
+    value, low, high = trials[0].difference("npv")
+    assert abs(value) == approx(900 / 1000 - 700 / 800) and low * high > 0
+    assert trials[0].difference("precision").value == 0
 
 
 def test_models_that_always_agree_may_still_differ():

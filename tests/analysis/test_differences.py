@@ -9,7 +9,6 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import stream_metrics as sm
-from stream_metrics._analysis.difference import changes
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -59,9 +58,8 @@ def test_an_evaluation_answers_from_the_half_that_has_the_metric():
     for gap in (1, 2):
         y, keys = generator.integers(0, 2, (2, 400))
         score = generator.normal(y * gap)
-        state = sm.Evaluation(sm.Sliced(sm.ConfusionMatrix(), by="k"), sm.Sliced(sm.ScoreHistogram(), by="k"))
-        state.matrix.update_many(y, score > 0.5, by=keys)
-        state.scores.update_many(y, score, by=keys)
+        state = sm.Sliced(sm.Evaluation(), by="k")
+        state.update_many(y, score > 0.5, score=score, by=keys)
         states.append(state)
         truths.append([sk.roc_auc_score(y, score), sk.f1_score(y, score > 0.5)])
     for name, expected in zip(("roc_auc", "f1"), np.diff(truths, axis=0)[0], strict=True):
@@ -78,13 +76,15 @@ def test_an_evaluation_answers_from_the_half_that_has_the_metric():
         sm.explain(*states, "roc_auc")
 
 
-def test_weighted_rows_get_the_value_alone():
-    rows = [(0, 1, 1), (0, 1, 0), (1, 1, 1), (1, 1, 0)]
-    before, after = of_rows(rows), of_rows(rows, [3, 1, 1, 1])
+def test_weighted_rows_get_wider_intervals():
+    rows = [(0, 1, 1), (0, 1, 0), (1, 1, 1), (1, 1, 0)] * 50
+    before, after = of_rows(rows), of_rows(rows, [3, 1, 1, 1] * 50)
     value, low, high = sm.difference(before, after, "recall")
-    assert value == approx(4 / 6 - 1 / 2) and math.isnan(low) and math.isnan(high)
+    # The delta method: the hits weigh 200 with squares of 500, and the misses 100 with 100.
+    reach = 1.96 * math.sqrt(0.25 / 200 + (500 / 9 + 100 * 4 / 9) / 300**2)
+    assert value == approx(4 / 6 - 1 / 2) and (low, high) == approx((value - reach, value + reach), abs=0.01)
     (row,) = sm.gaps(after, "recall", reference=1)
-    assert row["difference"] == 0.25 and math.isnan(row["low"])
+    assert 0 < row["low"] < row["difference"] == 0.25
     assert sum(row["rate"] + row["mix"] for row in sm.explain(before, after, "recall")) == approx(value)
 
 
@@ -116,10 +116,11 @@ def test_the_slice_that_got_worse_comes_first_and_alone(name, options):
     assert worse["rate"] == approx(sm.difference(before, after, name, **options).value)
 
 
+@pytest.mark.filterwarnings("ignore:Some of the chosen")
 def test_a_new_class_is_charged_to_the_slice_that_brought_it():
     steady = [(0, 0, 0), (0, 1, 1), (1, 0, 0), (1, 1, 1)] * 50
     before, after = of_rows(steady), of_rows([*steady, (2, 7, 0)])
-    new, *others = sm.explain(before, after, "balanced_accuracy")
+    new, *others = sm.explain(before, after, "balanced_accuracy", labels=[0, 1, 7])
     assert (new["k"], new["rate"], new["mix"]) == (2, 0, approx(-1 / 3)) and math.isnan(new["before"])
     assert [row["rate"] + row["mix"] for row in others] == approx([0, 0], abs=1e-9)
 
@@ -134,9 +135,23 @@ REQUESTS += [("kappa", {"weights": "quadratic"}), ("macro_recall", {"zero_divisi
 def test_the_parts_add_up_in_any_order_of_rows(old, new, request):
     name, options = request
     rows = sm.explain(of_rows(old), of_rows(new), name, **options)
-    change = of_rows(new).total().get(name, **options) - of_rows(old).total().get(name, **options)
+    change = sm.difference(of_rows(old), of_rows(new), name, **options).value
     assert sum(row["rate"] + row["mix"] for row in rows) == approx(change, abs=1e-9, nan_ok=True)
     assert repr(rows) == repr(sm.explain(of_rows(old[::-1]), of_rows(new[::-1]), name, **options))
+
+
+@pytest.mark.parametrize("reference", ["FR", ...])
+@pytest.mark.parametrize(
+    "template", [sm.ConfusionMatrix(), sm.Evaluation(scores=sm.ScoreHistogram(pos_label=1))]
+)
+def test_a_class_that_one_slice_lacks_makes_no_gap(reference, template):
+    sliced = sm.Sliced(template, by="country")
+    for country, classes in (("FR", 3), ("DE", 2)):
+        truth, guess = [0, 1, 2][:classes] * 50, [0, 1, 3][:classes] * 50
+        scores = {"score": [0.5] * len(truth)} if isinstance(template, sm.Evaluation) else {}
+        sliced.update_many(truth, guess, by=country, **scores)
+    germany = sm.gaps(sliced, "macro_recall", reference=reference)[0]
+    assert (germany["value"], germany["difference"]) == (1, 0) and germany["low"] < 0 < germany["high"]
 
 
 def test_gaps_share_the_risk_among_exact_intervals():
@@ -167,10 +182,28 @@ def test_a_slice_with_nothing_to_compare_is_undefined():
     assert math.isnan(sm.explain(sliced(), sliced(a=(5, 1, 1, 5)), "recall")[0]["mix"])
 
 
-def test_changes_cover_the_slices_on_both_sides():
-    before = sliced(a=(90, 0, 10, 0), b=(50, 0, 50, 0), gone=(1, 0, 1, 0))
-    moved = changes(before, sliced(a=(50, 0, 50, 0), b=(52, 0, 48, 0)), "recall")
-    assert {key: each.high < 0 for key, each in moved.items()} == {("a",): True, ("b",): False}
+def test_two_periods_average_over_the_classes_that_both_have():
+    old = [0, 0, 1, 1, 1, 2], [0, 1, 1, 1, 0, 2]
+    new = [0, 0, 0, 1, 1, 3], [0, 0, 9, 1, 1, 1]
+    before, after = (of_rows([(0, *row) for row in zip(*side, strict=True)]) for side in (old, new))
+    for name, theirs, average in [
+        ("macro_f1", sk.f1_score, "macro"),
+        ("weighted_precision", sk.precision_score, "weighted"),
+        ("balanced_accuracy", sk.recall_score, "macro"),
+    ]:
+        for labels in (None, [1]):
+            first, second = (theirs(*side, average=average, labels=labels or [0, 1]) for side in (old, new))
+            value, low, high = sm.difference(before, after, name, labels=labels)
+            assert low < value == approx(second - first) and value < high
+    assert sm.difference(before, after, "micro_f1") == approx(sm.difference(before, after, "accuracy"))
+    assert np.isnan(sm.difference(before, of_rows([(0, 7, 7)]), "macro_f1")).all()
+
+
+def test_a_tag_that_one_period_lacks_is_in_neither_average():
+    before, after = sm.MultilabelConfusion(), sm.MultilabelConfusion()
+    before.update_many([{"a"}, {"a", "b"}], [{"a"}, {"a"}])
+    after.update_many([{"a"}, {"a"}], [{"a"}, {"a"}])
+    assert sm.difference(before, after, "f1").value == sm.difference(before, after, "macro_f1").value == 0
 
 
 def test_bad_requests():
