@@ -1,0 +1,1 @@
+"""Alarms, and the verdict that they give on counts by block of time. Nothing here touches a store."""
