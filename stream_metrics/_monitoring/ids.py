@@ -35,6 +35,10 @@ def as_id(given: Any) -> Id:
     return int(id) if -(2**63) <= int(id) < 2**63 else f"{int(id):x}".encode()
 
 
+def as_given(id: Id) -> str | int:
+    return int(id, 16) if isinstance(id, bytes) else id
+
+
 def read_ids(ids: Any) -> list[Id]:
     column = to_column(ids, "ids")
     if column.dtype.kind == "i":

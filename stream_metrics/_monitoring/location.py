@@ -1,4 +1,4 @@
-"""Where a monitor lives: a SQLite file or a PostgreSQL URL. No function here shows a password."""
+"""Where a monitor lives: in a SQLite file or in PostgreSQL. No function here shows a password."""
 
 import os
 import re
@@ -6,15 +6,22 @@ import re
 Location = str | os.PathLike[str]
 
 # Wider than what is accepted, so that a mistyped URL is never taken for a file's name and shown whole.
-_URL = re.compile(r"\s*(\w[\w+]+://|postgres[\w+]*:|.*\bpassword\s*=)", re.IGNORECASE)
+_SERVER = re.compile(
+    r"\s*(\w[\w+]+://|postgres[\w+]*:|.*\bpassword\s*=|(\w+\s*=.*\s)?(host|hostaddr|dbname|service)\s*=)",
+    re.IGNORECASE | re.DOTALL,
+)
+# It parts in one way only: a bare @ or / would cut a password in two. SQLAlchemy adds a driver's name.
+_URL = re.compile(r"(postgres(?:ql)?)(?:\+\w+)?://((?:[^@/?]*@)?([^@?]*)(?:\?[^@]*)?)")
+_KEYWORD = re.compile(r"\s*(\w+)\s*=\s*('(?:[^'\\]|\\.)*+'|(?!')(?:[^\s\\]|\\.)*+)\s*")
 
 
 def is_url(location: Location) -> bool:
-    return bool(_URL.match(os.fspath(location)))
+    """Whether it names a server, by a URL or by libpq's keywords."""
+    return bool(_SERVER.match(os.fspath(location)))
 
 
 def is_monitor(location: Location) -> bool:
-    """Whether this is a URL or a SQLite file, and so no state file."""
+    """Whether this is a server or a SQLite file, and so no state file."""
     if is_url(location):
         return True
     if not os.path.isfile(location):  # Reading from a pipe would use it up.
@@ -23,17 +30,21 @@ def is_monitor(location: Location) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
-def is_plain_url(url: str) -> bool:
-    """Whether it is PostgreSQL's, and parts in one way only: a bare @ or / would cut a password in two."""
-    return bool(re.fullmatch(r"postgres(ql)?://([^@/?]*@)?[^@?]*(\?[^@]*)?", url))
+def for_libpq(text: str) -> str | None:
+    """A server's name as libpq takes it, or None if it is malformed."""
+    if url := _URL.fullmatch(text):
+        return f"{url[1]}://{url[2]}"
+    return None if _KEYWORD.sub("", text) else text
 
 
 def shown(location: Location, name: str | None = None) -> str:
     """What to call a monitor in a message or on a page."""
     text = os.fspath(location)
-    if is_plain_url(text):
-        scheme, _, rest = text.partition("://")
-        text = f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+    if url := _URL.fullmatch(text):
+        text = f"{url[1]}://{url[3]}"
     elif is_url(text):
-        text = "the monitor's URL"
+        settings = _KEYWORD.findall(text) if for_libpq(text) else []
+        safe = ("host", "hostaddr", "port", "dbname", "service")
+        said = [f"{key}={value}" for key, value in settings if key in safe and "=" not in value]
+        text = " ".join(said) or "the monitor's URL"
     return text if name is None else f"{text} ({name})"

@@ -1,26 +1,39 @@
 """Predictions joined to labels that come later."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, Generic, NamedTuple, Self
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from types import EllipsisType
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar, cast
 from uuid import UUID
 
-from .._errors import quoted
-from .._groups.wrapper import A
+from .._alarms.alarm import Alarm
+from .._alarms.verdict import Event, Verdict
+from .._counters.partial import uneven
+from .._errors import quoted, warn
 from .._inputs.readers import ABSENT
 from .._inputs.times import Duration, as_duration
 from .._state.accumulator import Accumulator
-from .alarm import Alarm
+from .._state.seam import describe, seam
 from .database import Database
-from .feeding import check_alarms, check_maturity
-from .intake import Call, Intake
+from .delivery import Courier
+from .intake import Intake
+from .judge import check_alarms
 from .location import is_url
 from .opening import Opening
-from .shape import Shape
+from .reading import Reading
+from .search import Search
+from .shape import Shape, check_template
 from .sqlite import Sqlite
-from .store import PATIENCE, Reading, Store
+from .threads import may_start_threads
+from .transactions import PATIENCE, Store
 from .writer import Writer
+
+A = TypeVar("A", bound=Accumulator)
+T = TypeVar("T")
 
 _HEALTH_PATIENCE = 2  # seconds
 _SCRAPE_PATIENCE = 5
@@ -49,13 +62,15 @@ class Monitor(Generic[A]):
     `close` returned survives ``kill -9``.
 
     Args:
-        path: The file, which is made if it does not exist, or a URL that begins with ``postgresql://``.
+        path: The file, which is made if it does not exist, or a PostgreSQL URL or keyword string.
         template: The accumulator that counts the joined rows, each at its prediction's time. Without one,
             an existing monitor is opened to be read, or to reset an alarm.
         max_wait: How long an id is kept, counted back from the newest prediction; None keeps all.
+            It is stored. A new monitor's is 30 days, or its window's span if that is longer.
         name: Which monitor, where one database holds several.
-        alarms: Alarms by name, to store and to feed with each joined row once.
-        mature_after: How old a prediction must be before the alarms get its row, such as "3d".
+        alarms: Alarms by name, to store and to judge the rows that have matured.
+        mature_after: The time within which nearly all labels come, such as "3d". Reports and alarms wait.
+        on_alarm: Called with each firing, at least once, on a thread of its own.
 
     >>> from stream_metrics import ConfusionMatrix
     >>> with Monitor("fraud.db", ConfusionMatrix()) as monitor:
@@ -70,36 +85,33 @@ class Monitor(Generic[A]):
         path: str | os.PathLike[str],
         template: A | None = None,
         *,
-        max_wait: Duration | None = "30d",
+        max_wait: Duration | EllipsisType | None = ...,
         name: str | None = None,
         alarms: Mapping[str, Alarm] | None = None,
         mature_after: Duration | None = None,
+        on_alarm: Callable[[Event], object] | None = None,
     ) -> None:
-        wait = None if max_wait is None else as_duration(max_wait, "max_wait")
-        maturity = None if mature_after is None else as_duration(mature_after, "mature_after")
-        self._store = Store(_database(path, name, may_create=template is not None), wait)
+        if on_alarm is not None and not callable(on_alarm):
+            raise TypeError(f"on_alarm is {quoted(on_alarm)}; give a function that takes the event.")
+        self._store = store = Store(_database(path, name, may_create=template is not None))
         self._intake: Intake | None = None
         if template is not None:
-            if not isinstance(template, Accumulator) or template._settled() is not template:
-                raise TypeError(
-                    f"template is {quoted(template)}; give one that merges, such as ConfusionMatrix(). "
-                    "Labels come in no order, so use a TimeWindow in place of a Rolling."
-                )
-            if "y_true" not in template._leaf._inputs:
-                raise TypeError(
-                    f"A {template._leaf._kind} takes no true labels; give a template that does, such as "
-                    "Evaluation(), and read monitor.predictions()."
-                )
+            check_template(template)
+            wait = max_wait if max_wait is None or max_wait is ... else as_duration(max_wait, "max_wait")
+            maturity = None if mature_after is None else as_duration(mature_after, "mature_after")
             check_alarms(alarms or {}, template, maturity)
-            check_maturity(maturity, wait)
-            shape = Shape(template._as_template())
-            opening = Opening(self._store.db, shape, wait, alarms or {}, maturity)
-            self._intake = Intake(shape, self._store.open_to_write(opening, shape.template))
-        elif alarms is not None or maturity is not None:
-            raise TypeError("A monitor without a template cannot be given alarms; pass its template too.")
+            shape = Shape(template.empty())
+            self._intake = Intake(shape, store.open_to_write(Opening(shape, wait, alarms or {}, maturity)))
+        elif (alarms, mature_after, max_wait) != (None, None, ...):
+            raise TypeError("Alarms, mature_after and max_wait are stored; give the monitor's template too.")
         else:
-            self._store.open_to_read()
-        self._writer = Writer(self._store)
+            store.open_to_read()
+        self._writer = Writer(store)
+        self._courier = None if on_alarm is None else Courier(on_alarm, store, self._writer.ask)
+        if self._courier is not None:
+            self._writer.on_fork = self._courier.start
+            if may_start_threads():
+                self._courier.start()
 
     def record_prediction(
         self,
@@ -109,42 +121,84 @@ class Monitor(Generic[A]):
         by: Any = ABSENT,
         *,
         score: Any = ABSENT,
+        w: float | None = None,
     ) -> None:
-        """Take a prediction, with its time `at` (by default now), its slice's key `by` and any `score`."""
-        self._writer.add(self._open().prediction(id, y_pred, score, at, by))
+        """Take a prediction, with its time `at` (by default now), its slice's key `by` and any `score`.
 
-    def record_label(self, id: str | int | UUID, y_true: Any) -> None:
-        """Take the true label of the prediction with this id, or a correction of it."""
-        self._writer.add(self._open().label(id, y_true))
+        `w` is what the row is worth, such as an amount of money; by default 1.
+        """
+        self._writer.add(self._open().prediction(id, y_pred, score, at, by, w))
+
+    def record_label(self, id: str | int | UUID, y_true: Any, *, w: float | None = None) -> None:
+        """Take a prediction's true label, or a correction. `w` is how many rows the label stands for."""
+        self._writer.add(self._open().label(id, y_true, w))
 
     def record_predictions(
-        self, ids: Any, y_pred: Any = ABSENT, at: Any = None, by: Any = None, *, score: Any = ABSENT
+        self,
+        ids: Any,
+        y_pred: Any = ABSENT,
+        at: Any = None,
+        by: Any = None,
+        *,
+        score: Any = ABSENT,
+        w: Any = None,
     ) -> None:
-        """Take a batch, whole or not at all. `at` and `by` hold a value for each row, or one for them all."""
-        self._add_batch(self._open().predictions(ids, y_pred, score, at, by))
+        """Take a batch, whole or not at all. `at`, `by` and `w` hold a value for each row, or one for all."""
+        self._writer.add(self._open().predictions(ids, y_pred, score, at, by, w))
 
-    def record_labels(self, ids: Any, y_true: Any) -> None:
+    def record_labels(self, ids: Any, y_true: Any, *, w: Any = None) -> None:
         """Take a batch of labels, whole or not at all."""
-        self._add_batch(self._open().labels(ids, y_true))
+        self._writer.add(self._open().labels(ids, y_true, w))
 
     def snapshot(self) -> A:
-        """A new accumulator with the rows joined so far, by this process and by what others have written."""
-        joined: A = self._flush_and_read(PATIENCE, joined=True).snapshot
-        return joined
+        """A new accumulator with the rows joined so far. It warns if their labels seem no fair sample."""
+        reading = self._flush_and(partial(self._store.read, served="if unlabelled"))
+        if doubt := _doubt_of_labels(reading):
+            warn(f"{doubt} The snapshot has just the labelled rows; report() gives both readings.")
+        return cast(A, reading.snapshot)
 
     def predictions(self) -> Any:
         """Every prediction, labelled or not, as a new Predictions inside the template's wrappers."""
         if self._store.shape.predictions is None:
             raise TypeError(
-                f"A {self._template._leaf._kind} has no single predicted label or score for a row, so this "
-                "monitor keeps no Predictions; read coverage() for the volume."
+                f"A {self._store.shape.description.leaf_kind} has no single predicted label or score for a "
+                "row, so this monitor keeps no Predictions; read coverage() for the volume."
             )
-        return self._flush_and_read(PATIENCE, served=True).predictions
+        return self._flush_and(self._store.served)
+
+    def report(
+        self, *, pos_label: Any = None, format: Literal["text", "json", "csv", "html"] = "text"
+    ) -> str:
+        """What ``stream-metrics show`` prints of this monitor, in any of its formats."""
+        output = import_module("stream_metrics._reporting.output")  # Late, so that recording loads no Rich.
+        return str(output.monitor_report(read(self, PATIENCE), self._store.db.shown, pos_label, format))
+
+    def rows(
+        self,
+        *,
+        y_true: Any = ABSENT,
+        y_pred: Any = ABSENT,
+        by: Mapping[str, Any] | None = None,
+        since: Any = None,
+        until: Any = None,
+        limit: int = 100,
+    ) -> list[dict[str, Any]]:
+        """The held predictions that match, newest first, as dicts with their `id` and all that was recorded.
+
+        `by` has a key, or a list of them, for any of the slice names. `until` itself is left out.
+        """
+        search = Search(self._store.shape, y_true, y_pred, by, (since, until), limit)
+
+        def run(patience: float) -> list[dict[str, Any]]:
+            with self._store.transaction(patience) as ledger:
+                return search.run(self._store.db, ledger.horizon)
+
+        return self._flush_and(run)
 
     def coverage(self) -> Coverage:
         """How many predictions have a label. Show it beside the metrics: absent labels can bias them."""
-        health = self._flush_and_read(PATIENCE).health
-        return Coverage(*(health[name] for name in Coverage._fields))
+        tallies = self._flush_and(self._store.tallies)
+        return Coverage(*(tallies[name] for name in Coverage._fields))
 
     def health(self) -> dict[str, int]:
         """The tallies of `coverage`, and four more that tell which rows the metrics miss.
@@ -154,24 +208,34 @@ class Monitor(Generic[A]):
         process's queue. With the store down, the others are the last known.
         """
         with suppress(OSError):
-            self._flush_and_read(_HEALTH_PATIENCE, joined=True)
-        return self._store.last_health | {"unwritten": self._writer.unwritten}
+            self._flush_and(partial(self._store.read, served="never"), _HEALTH_PATIENCE)
+        return self._last_health()
 
     def alarms(self) -> dict[str, Alarm]:
         """A copy of each stored alarm, by name, after all the rows that have matured."""
-        return self._flush_and_read(PATIENCE, alarms=True).alarms
+        return self._flush_and(self._verdict).alarms
+
+    def events(self) -> list[Event]:
+        """The alarms' firings and resets, oldest first, as dicts: kind, alarm, by, at and since."""
+        return self._flush_and(self._verdict).events
 
     def reset_alarm(self, name: str) -> None:
         """Rearm an alarm, for every process. It starts afresh with the rows that mature from now on."""
-        self._writer.flush_and(lambda: self._store.reset_alarm(name), PATIENCE)
+        self._flush_and(partial(self._store.judge.reset, name))
 
     def flush(self) -> None:
         """Write what has been recorded. If that raises OSError, the rows are kept for the next attempt."""
-        self._writer.flush_and(lambda: None, PATIENCE)
+        self._flush_and(lambda _: None)
 
     def close(self) -> None:
-        """Flush, and take no more rows. The monitor can still be read."""
-        self._writer.flush_and(lambda: self._store.db.rest(for_good=True), PATIENCE)
+        """Flush, take no more rows, and let go of the store. The monitor can still be read."""
+        self.flush()
+        if self._intake is not None and not self._writer.closed:
+            with suppress(OSError):  # The rows are written, and the next process will judge them.
+                self._flush_and(self._verdict, _HEALTH_PATIENCE)
+        if self._courier is not None:
+            self._courier.close()
+        self._flush_and(lambda _: self._store.db.rest(for_good=True))
         self._writer.closed = True
 
     def __enter__(self) -> Self:
@@ -181,24 +245,19 @@ class Monitor(Generic[A]):
         self.close()
 
     def __repr__(self) -> str:
-        return f"Monitor({self._store.db.shown!r}, {self._template._kind})"
+        return f"Monitor({self._store.db.shown!r}, {self._store.shape.description.kind})"
 
     def __reduce__(self) -> Any:
         raise TypeError("A Monitor cannot be pickled; open it in each process, or send its snapshot().")
 
-    @property
-    def _template(self) -> Accumulator:
-        return self._store.shape.template
+    def _flush_and(self, job: Callable[[float], T], patience: float = PATIENCE) -> T:
+        return self._writer.flush_and(partial(job, patience), patience, leave_if_stuck=patience < PATIENCE)
 
-    def _read(self) -> Reading:
-        """All that a page or a scrape shows, of one moment; OSError with the store down."""
-        reading = self._flush_and_read(_SCRAPE_PATIENCE, joined=True, served=True, alarms=True)
-        return reading._replace(health=reading.health | {"unwritten": self._writer.unwritten})
+    def _verdict(self, patience: float) -> Verdict:
+        return self._store.judge.verdict(patience, record=self._intake is not None)
 
-    def _flush_and_read(self, patience: float, **parts: bool) -> Reading:
-        return self._writer.flush_and(
-            lambda: self._store.read(patience, **parts), patience, leave_if_stuck=patience < PATIENCE
-        )
+    def _last_health(self) -> dict[str, int]:
+        return self._store.last_health | {"unwritten": self._writer.unwritten}
 
     def _open(self) -> Intake:
         if self._intake is None:
@@ -207,9 +266,31 @@ class Monitor(Generic[A]):
             raise ValueError(f"{self!r} is closed; open it again to record more.")
         return self._intake
 
-    def _add_batch(self, call: Call) -> None:
-        if call.rows:
-            self._writer.add(call)
+
+def read(monitor: Monitor[Any], patience: float = _SCRAPE_PATIENCE) -> Reading:
+    """With each window moved on to the newest prediction; OSError with the store down."""
+
+    def job(patience: float) -> Reading:
+        reading = monitor._store.read(patience, served="always")
+        for state in (reading.snapshot, reading.labelled, reading.served):
+            if state is not None and reading.newest is not None:
+                seam(state).advance(reading.newest)
+        return replace(reading, health=monitor._last_health(), verdict=monitor._verdict(patience))
+
+    return monitor._flush_and(job, patience)
+
+
+def template_of(monitor: Monitor[Any]) -> Accumulator:
+    return monitor._store.shape.template
+
+
+def _doubt_of_labels(reading: Reading) -> str:
+    labelled = reading.labelled
+    if reading.served is None or reading.newest is None:
+        return ""
+    if describe(labelled).timed:  # The snapshot's own window stays where it is.
+        seam(labelled := labelled.copy()).advance(reading.newest)
+    return uneven(labelled, reading.served, reading.mature_after, reading.matured)
 
 
 def _database(path: str | os.PathLike[str], name: str | None, may_create: bool) -> Database:

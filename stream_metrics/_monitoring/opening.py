@@ -1,94 +1,92 @@
 """Opening a store with a template: making the monitor, or checking and extending the one that is there."""
 
-from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
+from types import EllipsisType
 
-from .._inputs.times import now
-from .._state.saved import from_dict
-from .alarm import Alarm
-from .database import HELD, VERSION, Database
-from .feeding import check_maturity, new_alarms
-from .join import Held
-from .ledger import EARLIEST, Ledger
-from .migration import migrate, template_of_version_1
-from .series import JOINED, SERVED, Series
+from .._alarms.alarm import Alarm
+from .._inputs.times import duration_text, now
+from .count_log import CountLog, log_rows, pack
+from .database import VERSION, Database
+from .join import JOINED, SERVED, Changes
+from .judge import Judge
+from .ledger import Ledger
+from .migration import migrate, stored_template, version_of
 from .shape import Shape, is_wider
 
 
+@dataclass(frozen=True)
 class Opening:
-    def __init__(
-        self,
-        db: Database,
-        shape: Shape,
-        max_wait: int | None,
-        alarms: Mapping[str, Alarm],
-        mature_after: int | None,
-    ) -> None:
-        self._db, self._shape, self._max_wait = db, shape, max_wait
-        self._alarms, self._mature_after = alarms, mature_after
+    """What a process was given. A `max_wait` of ... and a `mature_after` of None leave the stored ones."""
 
-    def is_ready(self) -> bool:
+    shape: Shape
+    max_wait: int | EllipsisType | None
+    alarms: Mapping[str, Alarm]
+    mature_after: int | None
+
+    def __post_init__(self) -> None:
+        """Before any file is made."""
+        if not isinstance(self.max_wait, EllipsisType):
+            _check_maturity(self.mature_after, self.max_wait)
+
+    def is_ready(self, db: Database, judge: Judge) -> bool:
         """Whether nothing has to be written. A store that cannot take these settings is refused."""
-        db = self._db
-        if db.is_version_1():
-            if db.name not in (None, "default"):
-                raise ValueError(f"{db.shown} is a file of schema version 1; open it once without name.")
-            is_wider(self._shape.template, template_of_version_1(db), db.shown)
-        if not db.exists():
+        if (version := version_of(db)) is None:
             return False
-        ledger = read_ledger(db)
-        wider = is_wider(self._shape.template, from_dict(db.document("template")), db.shown)
-        check_maturity(self._mature_after or ledger.mature_after, self._max_wait)
-        added = new_alarms(self._alarms, db.document("alarms"))
-        return not (wider or added) and self._mature_after in (None, ledger.mature_after)
+        wider = is_wider(self.shape.template, stored_template(db), db.shown)
+        if version < VERSION:
+            return False
+        ledger = Ledger(**db.document("ledger"))
+        new_alarms = judge.new_among(self.alarms)
+        return not (wider or new_alarms) and self._waits(ledger) == (ledger.max_wait, ledger.mature_after)
 
-    def make_ready(self) -> None:
-        db = self._db
-        if self.is_ready():  # Another process came first.
+    def make_ready(self, db: Database, judge: Judge) -> None:
+        if self.is_ready(db, judge):  # Another process came first.
             return
-        if db.is_version_1():
-            migrate(db)
-        elif not db.exists():
+        if (version := version_of(db)) is None:
             db.create()
-            db.put_document("template", self._shape.template.to_dict())
+            db.put_document("template", self.shape.template.to_dict())
             db.put_document("alarms", {})
-            db.put_document("ledger", vars(Ledger(VERSION, now())))
-        ledger, stored = read_ledger(db), from_dict(db.document("template"))
-        if is_wider(self._shape.template, stored, db.shown):
-            self._widen(ledger, Shape(stored))
-        if self._mature_after is not None:
-            if ledger.mature_after is None and (newest := newest_id(db, self._shape, now())) is not None:
-                young = min(newest, now()) - self._mature_after
-                db.run("UPDATE {p}ids SET unfed = 1 WHERE era != 0 AND at > ?", young)
-            ledger.mature_after, alarms = self._mature_after, db.document("alarms")
-            db.put_document("alarms", alarms | new_alarms(self._alarms, alarms))
+            db.put_document("ledger", vars(Ledger(VERSION, now(), max_wait=self.shape.usual_wait)))
+        elif version < VERSION:
+            migrate(db, judge)
+        ledger, old = Ledger(**db.document("ledger")), Shape(stored_template(db))
+        if is_wider(self.shape.template, old.template, db.shown):
+            self._widen(db, ledger, old)
+        matured_after = ledger.mature_after
+        ledger.max_wait, ledger.mature_after = self._waits(ledger)
+        recount = matured_after != ledger.mature_after
+        judge.install(self.alarms, ledger, self.shape, recount)
         db.put_document("ledger", vars(ledger))
 
-    def _widen(self, ledger: Ledger, old: Shape) -> None:
+    def _waits(self, ledger: Ledger) -> tuple[int | None, int | None]:
+        max_wait = ledger.max_wait if isinstance(self.max_wait, EllipsisType) else self.max_wait
+        _check_maturity(mature_after := self.mature_after or ledger.mature_after, max_wait)
+        return max_wait, mature_after
+
+    def _widen(self, db: Database, ledger: Ledger, old: Shape) -> None:
         """Held rows that had left the window come back, or a correction could not take them out."""
-        db, joined, served = self._db, Series(JOINED, old), Series(SERVED, old)
-        gone = defaultdict(list)
-        edges = {window: old.oldest_kept(front) for window, front in ledger.fronts.items()}
-        before = max(edges.values(), default=EARLIEST)
-        for row in (Held(*columns) for columns in db.many(HELD, "{p}ids WHERE era != 0 AND at < ?", before)):
-            if row.at < edges.get(old.window_of(row.keys), EARLIEST):
-                gone[row.pile()].append(row.logged())
-        joined.log(db, ledger, "removed", gone)
-        # A pile with no new rows still has steps that the others have lost, which would come back in part.
-        joined.pack(db, ledger, advanced_to=ledger.fronts.get(""))
-        joined.log(db, ledger, "added", gone)
-        if old.predictions is not None:
-            served.pack(db, ledger)
-        db.put_document("template", self._shape.template.to_dict())
+        for series in [JOINED] if old.served is None else [JOINED, SERVED]:
+            (log := CountLog(series, old)).fetch(db, ledger, ledger.clock)
+            newest, gone = log.newest(), dict[str, list[str]]()
+            oldest = old.oldest_kept(newest)
+            for rows in db.all_held():
+                changes = Changes.of_held(old, ledger, rows, before=oldest)
+                for (its_series, _, pile), logged in changes.logged.items():
+                    if its_series == series:
+                        gone.setdefault(pile, []).extend(logged)
+            log_rows(db, ledger, {(series, "removed", pile): rows for pile, rows in gone.items()})
+            # A pile with no new rows has steps that the others have lost, which would come back in part.
+            pack(db, ledger, series, old, advanced_to=newest)
+            log_rows(db, ledger, {(series, "added", pile): rows for pile, rows in gone.items()})
+        db.put_document("template", self.shape.template.to_dict())
+        if ledger.max_wait is not None and ledger.max_wait >= old.usual_wait:
+            ledger.max_wait = max(ledger.max_wait, self.shape.usual_wait)
 
 
-def read_ledger(db: Database) -> Ledger:
-    saved = db.document("ledger")
-    db.check_version(saved["version"])
-    return Ledger(**saved)
-
-
-def newest_id(db: Database, shape: Shape, now: int) -> int | None:
-    """The latest time of an id, leaving out those stamped by a clock that ran ahead."""
-    newest: int | None = db.one("SELECT max(at) FROM {p}ids WHERE at <= ?", now + shape.max_future)
-    return newest
+def _check_maturity(mature_after: int | None, max_wait: int | None) -> None:
+    if mature_after is not None and max_wait is not None and mature_after >= max_wait:
+        raise ValueError(
+            f"mature_after ({duration_text(mature_after)}) is not shorter than max_wait "
+            f"({duration_text(max_wait)}), so ids would be dropped before labels are due; raise max_wait."
+        )

@@ -3,7 +3,6 @@
 import math
 import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -15,17 +14,19 @@ from weakref import WeakSet
 from .._errors import quoted
 from .database import HELD, VERSION, Busy, Database
 from .ids import Id
+from .join import COLUMNS, Held
 from .location import Location
+from .threads import Lock, RLock, sleep
 
 _APPLICATION_ID = 0x534D4D4F  # "SMMO"
 _BUSY_SECONDS = 0.1  # for one attempt, which is also how long it can hold up a fork
+_IDS_AT_ONCE = 500  # Longer statements cost more to compile than they save.
 
 
 class Sqlite(Database):
     # An id has no type, so that 7 and '7' stay apart.
     _types: ClassVar = {"id": "", "bytes": "BLOB", "layout": "WITHOUT ROWID"}
-    _json_rows = "json_group_array(json_array({}))"
-    _ids_at_once = 500  # Longer statements cost more to compile than they save.
+    _json_array = "json_group_array({})"
     _db: sqlite3.Connection
 
     def __init__(self, path: Location, name: str | None, may_create: bool) -> None:
@@ -33,7 +34,8 @@ class Sqlite(Database):
             raise ValueError(f"path is {quoted(path)}, but a Monitor lives in a file; name one.")
         super().__init__(path, name)
         self._path, self._may_create = Path(path).resolve(), may_create
-        self._connected = threading.RLock()
+        self._connected = RLock()
+        self._is_open = self._was_inherited = False
         self._all_in_file, self._show_life_at = True, math.inf
         with _FORKING:
             _FILES.add(self)
@@ -50,12 +52,15 @@ class Sqlite(Database):
         self.run(f"PRAGMA user_version = {VERSION}")
 
     def switch_to_a_copy(self) -> None:
-        """For the rest of this transaction, work on a temporary copy and leave the file as it is."""
         copy = sqlite3.connect("", isolation_level=None)
         self._db.backup(copy)
         self._db.close()
         self._db = copy
         copy.execute("BEGIN")
+
+    def forked(self) -> None:
+        super().forked()
+        self._was_inherited |= self._is_open
 
     def rest(self, for_good: bool = False) -> None:
         """Wait briefly for readers that held up the last checkpoint. Failing that, their closing runs one."""
@@ -64,7 +69,7 @@ class Sqlite(Database):
             while for_good and not self._all_in_file and time.monotonic() < deadline:
                 with self.transaction(_BUSY_SECONDS, write=True):
                     pass
-                time.sleep(0.02)
+                sleep(0.02)
 
     def unusable(self, cause: object) -> OSError:
         return OSError(
@@ -74,10 +79,13 @@ class Sqlite(Database):
 
     @contextmanager
     def _begun(self, write: bool) -> Iterator[None]:
+        if self._was_inherited:
+            raise self.unusable("this process was forked in mid-write, without Python's hooks; restart it")
         try:
             with self._connected:
                 self._db = self._connect()
                 try:
+                    self._is_open = True
                     self._begin(write)
                     self._show_life_at = 0 if write else math.inf
                     yield
@@ -87,6 +95,7 @@ class Sqlite(Database):
                 finally:
                     self._show_life_at = math.inf
                     self._db.close()
+                    self._is_open = False
         except sqlite3.OperationalError as error:
             raise self.unusable(error) from error
         except sqlite3.DatabaseError as error:
@@ -103,6 +112,8 @@ class Sqlite(Database):
 
     def _begin(self, write: bool) -> None:
         changed = _last_change(self._path)
+        variables = self._db.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)  # 999 before SQLite 3.32
+        self._ids_at_once = min(_IDS_AT_ONCE, variables // (1 + len(COLUMNS)))
         try:
             self._db.execute("PRAGMA wal_autocheckpoint = 0")
             self._db.execute("PRAGMA cache_size = -16384")  # KiB at most: random ids touch many pages.
@@ -136,18 +147,22 @@ class Sqlite(Database):
             self._show_life_at = time.monotonic() + _BUSY_SECONDS
             with suppress(OSError):
                 os.utime(self._path)
-        return self._db.execute(query, values).fetchall()
+        cursor = self._db.execute(query, values)
+        return cursor.fetchall() if cursor.description else [(cursor.rowcount,)]
+
+    def with_ids(self, where: str, *values: Any) -> list[tuple[Id | None, Held]]:
+        return [(row[0], row[1:]) for row in self.run(f"SELECT id, {HELD} FROM {{p}}ids {where}", *values)]
 
     # One statement for many rows, since executemany gives up the GIL at each, and a busy service keeps it.
 
-    def _look_up(self, ids: Sequence[Id]) -> list[list[Any]]:
+    def _look_up(self, ids: Sequence[Id]) -> list[Any]:
         wanted = ",".join([f"({place},?)" for place in range(len(ids))])
         return self.many(f"{HELD}, column1", f"(VALUES {wanted}) CROSS JOIN {{p}}ids ON id = column2", *ids)
 
-    def _insert(self, ids: Sequence[Id], columns: list[list[Any]], on_conflict: str) -> None:
-        rows = ",".join(["(?,?,?,?,?,?,?)"] * len(ids))
-        values = chain.from_iterable(zip(ids, *columns, strict=True))
-        self.run(f"INSERT INTO {{p}}ids VALUES {rows} {on_conflict}", *values)
+    def _insert(self, ids: Sequence[Id], columns: dict[str, list[Any]], on_conflict: str) -> None:
+        rows = ",".join([f"(?{',?' * len(columns)})"] * len(ids))
+        values = chain.from_iterable(zip(ids, *columns.values(), strict=True))
+        self.run(f"INSERT INTO {{p}}ids (id, {', '.join(columns)}) VALUES {rows} {on_conflict}", *values)
 
 
 def _last_change(path: Location) -> int:
@@ -158,8 +173,8 @@ def _last_change(path: Location) -> int:
 
 # A child that inherited an open connection would believe that it holds the parent's locks. So a fork waits.
 _FILES: WeakSet[Sqlite] = WeakSet()
-_FORKING = threading.Lock()
-_LOCKED: "list[threading.RLock]" = []
+_FORKING = Lock()
+_LOCKED: "list[RLock]" = []
 
 
 def _before_fork() -> None:

@@ -5,19 +5,29 @@ The thread is no daemon, and ends with its work: so it writes the last rows when
 child of multiprocessing, which runs no atexit handlers.
 """
 
+import atexit
 import logging
 import os
-import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from queue import Empty
+from typing import TypeVar
 from weakref import WeakSet
 
-from .intake import Call
-from .store import Store
+from .intake import Call, rows_of
+from .threads import (
+    Lock,
+    RLock,
+    SimpleQueue,
+    before_uvicorn_ends,
+    may_start_threads,
+    program_is_ending,
+    sleep,
+    start_thread,
+)
+from .transactions import CallBatch, Store
 
 T = TypeVar("T")
 
@@ -32,66 +42,88 @@ _IDLE_SECONDS = 10.0  # The thread outlasts a pause this long, so that few calls
 _log = logging.getLogger("stream_metrics")
 
 
-class _Thread(threading.Thread):
-    """Told apart from the program's own threads, since it must not wait for itself to end."""
-
-
 class Writer:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.closed = False
+        self.on_fork: Callable[[], None] = lambda: None
+        self._fork_locks: dict[int, RLock] = {}
         self._start_afresh()
         _WRITERS.add(self)
 
     def _start_afresh(self) -> None:
         self._calls: deque[Call] = deque()
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._batch: list[Call] = []  # taken from the queue, and not known to be written
-        self._recorded = self._written = self._batches = 0
-        self._recording, self._turn = threading.RLock(), threading.Lock()
+        self._batch: CallBatch | None = None  # taken from the queue, and not known to be written
+        self._recorded = self._written = 0
+        self._recording, self._turn = RLock(), Lock()
         self._awake = False
         self._failure: Exception | None = None
-        self._gave_up_at = self._wrote_at = -_IDLE_SECONDS
+        self._gave_up_at = self._busy_at = -_IDLE_SECONDS
+        self._pid: int | None = os.getpid()
+
+    def _notice_fork(self) -> None:
+        """Leave the parent's rows to the parent. uWSGI runs no hook at a fork, so every call asks."""
+        if self._pid != (pid := os.getpid()):
+            with self._fork_locks.setdefault(pid, RLock()):
+                if self._pid != pid:
+                    self._store.forked()
+                    self._start_afresh()
+                    self.on_fork()
 
     @property
     def unwritten(self) -> int:
         return self._recorded - self._written
 
     def add(self, call: Call) -> None:
+        self._notice_fork()
+        if not (rows := len(rows_of(call))):
+            return
         if self._recorded - self._written >= _MOST_UNWRITTEN:
             self._wait_for_room()
         with self._recording:
-            self._recorded += len(call.rows)
+            self._recorded += rows
             self._calls.append(call)
         if not self._awake:
             self._wake()
 
     def flush_and(self, then: Callable[[], T], patience: float, *, leave_if_stuck: bool = False) -> T:
         """Have the thread write what is recorded and then do this, and wait for the result."""
-        reply: SimpleQueue[tuple[Any, Exception | None]] = SimpleQueue()
+
+        def job() -> T:
+            self._write(patience)
+            return then()
+
+        return self._done(job, patience if leave_if_stuck else None)
+
+    def ask(self, job: Callable[[], T]) -> T:
+        """Have the thread do this, and keep its connection, since the caller will ask again."""
+        self._busy_at = time.monotonic()
+        return self._done(job, None)
+
+    def _done(self, job: Callable[[], T], patience: float | None) -> T:
+        self._notice_fork()
+        reply: SimpleQueue[tuple[T] | Exception] = SimpleQueue()
         wanted = True
 
-        def job() -> None:
+        def answer() -> None:
             try:
                 if wanted:
-                    self._write(patience)
-                    reply.put((then(), None))
+                    reply.put((job(),))
             except Exception as error:
-                reply.put((None, error))
+                reply.put(error)
 
-        self._jobs.put(job)
-        while True:
+        self._jobs.put(answer)
+        while reply.empty():
             if not self._awake:
                 self._wake()
-            with suppress(Empty):
-                result, error = reply.get(timeout=_STUCK_SECONDS)
-                break
-            if leave_if_stuck and self._store.db.stuck_for() > patience:
+            if patience is not None and self._store.db.stuck_for() > patience + _STUCK_SECONDS:
                 wanted = False
                 raise self._store.db.unusable(f"it has not answered for {patience:g} s")
-        if error is not None:
-            raise error
-        return result  # type: ignore[no-any-return]
+            _wait_a_moment(reply)
+        if isinstance(result := reply.get(), Exception):
+            raise result
+        return result[0]
 
     def _wait_for_room(self) -> None:
         while self.unwritten >= _MOST_UNWRITTEN:
@@ -103,10 +135,13 @@ class Writer:
             time.sleep(0.002)
 
     def _wake(self) -> None:
-        if not _program_is_ending():
+        if may_start_threads():
             with suppress(RuntimeError):  # Python starts no thread while it shuts down.
-                return _Thread(target=self._run, name="stream_metrics monitor", daemon=False).start()
-        # Nothing would wait for a thread now, so this call, as from an atexit handler, does the work itself.
+                return start_thread(self._run, "stream_metrics monitor", daemon=False)
+        self._finish_here()
+
+    def _finish_here(self) -> None:
+        """Where no thread may run, as in an atexit handler, the caller does the work."""
         if self._turn.acquire(timeout=2 * _UNASKED_PATIENCE):
             try:
                 self._finish()
@@ -128,11 +163,12 @@ class Writer:
     def _serve(self) -> bool:
         """Until there is nothing to do, or the program is ending, which it then says."""
         due = time.monotonic() + _FLUSH_SECONDS
-        while not _program_is_ending():
+        while not program_is_ending():
+            before_uvicorn_ends(_write_last_rows)
             if self._is_behind() or (self.unwritten and time.monotonic() >= due):
                 self._write_unasked()
                 due = time.monotonic() + _FLUSH_SECONDS
-            resting = self.closed or time.monotonic() > self._wrote_at + _IDLE_SECONDS
+            resting = self.closed or time.monotonic() > self._busy_at + _IDLE_SECONDS
             if resting and not self.unwritten and self._jobs.empty():
                 self._store.db.rest()
                 return False
@@ -147,13 +183,18 @@ class Writer:
     def _finish(self) -> None:
         while not self._jobs.empty():
             self._jobs.get()()
+        self._write_at_the_end()
+        self._store.db.rest()
+
+    def _write_at_the_end(self) -> None:
+        """After a failure it waits a while, or each call of an atexit handler would wait for the store."""
         if self.unwritten and time.monotonic() > self._gave_up_at + _UNASKED_PATIENCE:
             self._write_unasked()
             self._gave_up_at = time.monotonic() if self._failure else self._gave_up_at
         if self._failure and self.unwritten:
-            lost = f"{self.unwritten:,} recorded rows are lost"
-            _log.error("The program is ending, and %s. %s", lost, self._failure)
-        self._store.db.rest()
+            _log.error(
+                "If the program ends now, %s recorded rows are lost. %s", f"{self.unwritten:,}", self._failure
+            )
 
     def _write_unasked(self) -> None:
         failed_before = self._failure is not None
@@ -167,38 +208,48 @@ class Writer:
         """Write the calls that are queued now; those that come meanwhile wait for the next time."""
         queued = len(self._calls)
         while self._batch or queued:
-            if not self._batch:
-                rows, self._batches = 0, self._batches + 1
+            if self._batch is None:
+                calls, rows = [], 0
                 while queued and rows < _ROWS_A_WRITE:
-                    self._batch.append(self._calls.popleft())
-                    rows, queued = rows + len(self._batch[-1].rows), queued - 1
+                    calls.append(self._calls.popleft())
+                    rows, queued = rows + len(rows_of(calls[-1])), queued - 1
+                self._batch = CallBatch(calls, rows)
             try:
-                self._store.write(self._batch, self._batches, patience)
+                self._store.write(self._batch, patience)
             except Exception as error:
                 self._failure = error
                 raise
             if self._failure:
                 _log.warning("%s can be written again.", self._store.db.shown)
-            self._written += sum(len(call.rows) for call in self._batch)
-            self._batch, self._failure, self._wrote_at = [], None, time.monotonic()
+            self._written += self._batch.rows
+            self._batch, self._failure, self._busy_at = None, None, time.monotonic()
+            self._store.tidy(patience)
 
 
-def _program_is_ending() -> bool:
-    if threading.main_thread().is_alive():
-        return False
-    return not any(
-        not t.daemon and t.is_alive() and not isinstance(t, _Thread) for t in threading.enumerate()
-    )
+def _wait_a_moment(reply: "SimpleQueue[T]") -> None:
+    if time.sleep is not sleep:  # Under gevent, other requests go on meanwhile.
+        return time.sleep(0.002)
+    with suppress(Empty):
+        reply.put(reply.get(timeout=_STUCK_SECONDS))
 
 
 _WRITERS: WeakSet[Writer] = WeakSet()
 
 
-def _leave_the_rows_to_the_parent() -> None:
+@atexit.register
+def _write_last_rows() -> None:
+    """Where nothing waits for the thread: under gevent, and under uvicorn."""
+    for writer in list(_WRITERS):
+        if writer._pid == os.getpid() and writer.unwritten:
+            with suppress(OSError):
+                writer._done(writer._write_at_the_end, _UNASKED_PATIENCE)
+
+
+def _forget_the_pid() -> None:
+    """A grandchild may be given the pid of a process that has ended."""
     for writer in _WRITERS:
-        writer._start_afresh()
-        writer._store.start_afresh()
+        writer._pid = None
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_the_rows_to_the_parent)
+    os.register_at_fork(after_in_child=_forget_the_pid)

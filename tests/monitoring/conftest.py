@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ class Server:
 
     password = "hunter2"
 
-    def __init__(self, programs, folder):
+    def __init__(self, programs, folder, primary=None):
         self._programs, self._folder = programs, folder
         self._user = "postgres" if os.geteuid() == 0 else None
         with socket.socket() as free:
@@ -23,7 +24,17 @@ class Server:
         Path(folder, "password").write_text(self.password)
         if self._user:
             shutil.chown(folder, self._user)
-        self._run("initdb", *"-A password --pwfile password -U app -N -E UTF8 --locale=C".split())  # noqa: SIM905
+        if primary:  # A replica, which follows it from now on.
+            self._run("pg_basebackup", "-R", "-N", "-c", "fast", "-d", primary.url)
+        else:
+            self._run("initdb", *"-A password --pwfile password -U app -N -E UTF8 --locale=C".split())  # noqa: SIM905
+
+    @property
+    def url(self):
+        return f"postgresql://app:{self.password}@127.0.0.1:{self.port}/postgres"
+
+    def promote(self):
+        self._run("pg_ctl", "-w", "promote")
 
     def start(self):
         options = f"-c listen_addresses=127.0.0.1 -p {self.port} -k {self._folder} -c fsync=off"
@@ -36,7 +47,7 @@ class Server:
         """With a schema of its own, which is much quicker to make than a database."""
         import psycopg
 
-        url, schema = f"postgresql://app:{self.password}@127.0.0.1:{self.port}/postgres", secrets.token_hex(8)
+        url, schema = self.url, secrets.token_hex(8)
         with psycopg.connect(url) as db:
             db.execute(f"CREATE SCHEMA s{schema}")
         return f"{url}?options=-csearch_path%3Ds{schema}"
@@ -47,15 +58,39 @@ class Server:
 
 
 @pytest.fixture(scope="session")
-def server(require):
+def programs(require):
     require(module="psycopg")
     # Debian keeps the server's programs off the PATH.
     initdb = max(map(str, Path("/usr/lib/postgresql").glob("*/bin/initdb")), default="initdb")
+    return Path(require(program=initdb)).resolve().parent
+
+
+@pytest.fixture(scope="session")
+def server(programs):
     with tempfile.TemporaryDirectory() as folder:
-        server = Server(Path(require(program=initdb)).resolve().parent, folder)
-        server.start()
+        (server := Server(programs, folder)).start()
         yield server
         server.crash()
+
+
+@pytest.fixture
+def replica(programs, server):
+    with tempfile.TemporaryDirectory() as folder:
+        (replica := Server(programs, folder, primary=server)).start()
+        yield replica
+        replica.crash()
+
+
+@pytest.fixture
+def days_later(monkeypatch):
+    """Stops the clock at so many days after the test began, and gives that time."""
+    start = int(time.time())
+
+    def set_to(days):
+        monkeypatch.setattr(time, "time_ns", lambda: (start + round(days * 86_400)) * 10**9)
+        return start + round(days * 86_400)
+
+    return set_to
 
 
 @pytest.fixture

@@ -9,10 +9,16 @@ import pytest
 from pytest import approx
 
 import stream_metrics as sm
+from stream_metrics._inputs.labels import NO_ANSWER
 
 
 def counts(tp=0, fp=0, fn=0, tn=0):
     return sm.ConfusionMatrix.from_counts(tp=tp, fp=fp, fn=fn, tn=tn)
+
+
+def assert_alike(one, other):
+    one, other = one.to_dict(), other.to_dict()
+    assert np.array(one.pop("evidence")) == approx(np.array(other.pop("evidence")), rel=1e-9) and one == other
 
 
 @pytest.mark.parametrize("limits", [{"below": 0.7}, {"above": 0.7}, {"below": 0.7, "above": 0.7}])
@@ -82,13 +88,80 @@ def test_a_row_a_batch_of_one_and_a_matrix_of_one_weigh_the_same(metric):
         by_row.update(true, pred)
         by_batch.update_many([true], [pred])
         by_matrix.observe(matrix)
-    assert by_row == by_batch == by_matrix and by_row.to_dict()["trials"]
+    assert by_batch == by_matrix and by_row.to_dict()["trials"]
+    assert_alike(by_row, by_batch)
 
 
-def test_the_order_within_a_batch_is_ignored():
-    alarm = sm.Alarm("recall", below=0.9)
-    alarm.update_many([1] * 1000, [1] * 900 + [0] * 100)
-    assert not alarm.fired
+def test_a_batch_counts_in_its_order_and_a_matrix_as_one_block():
+    batch, block = sm.Alarm("recall", below=0.9), sm.Alarm("recall", below=0.9)
+    batch.update_many([1] * 1000, [1] * 900 + [0] * 100)
+    block.observe(counts(tp=900, fn=100))
+    assert batch.fired and not block.fired
+
+
+@pytest.mark.parametrize("size", [7, 600])
+def test_batches_of_any_size_weigh_as_their_rows_do(size, monkeypatch):
+    monkeypatch.setattr("stream_metrics._alarms.evidence._TRIALS_AT_ONCE", 100)
+    rng = np.random.default_rng(4)
+    true, pred, w, by = (
+        rng.random(600) < 0.7,
+        rng.random(600) < 0.8,
+        rng.integers(4, size=600),
+        rng.integers(3, size=600),
+    )
+    by_row, by_batch = (sm.Alarm("f1", below=0.7, above=0.8, by="shop", max_weight=3) for _ in range(2))
+    for *row, key in zip(true, pred, w, by, strict=True):
+        by_row.update(*row, by=key)
+    for rows in np.array_split(np.arange(600), 600 // size):
+        by_batch.update_many(true[rows], pred[rows], w[rows], by=by[rows])
+    assert_alike(by_row, by_batch)
+
+
+def test_an_audit_at_the_limit_expects_no_more_evidence_than_the_prior_gives():
+    """Every hit is seen, and one miss in five, with the weight 5. So 45 of 46 rows seen are hits."""
+    expected = 0
+    for hits in product([0, 1], repeat=3):
+        alarm = sm.Alarm("recall", below=0.9, max_weight=5, false_alarm=1e-12)
+        alarm.update_many([1] * 3, hits, w=[1 if hit else 5 for hit in hits])
+        expected += 45 ** sum(hits) / 46**3 * sum(alarm.to_dict()["evidence"])
+    assert expected == approx(1 - 1.003**-0.25, rel=1e-9)
+
+
+def test_weights_show_a_fall_that_the_audited_rows_hide():
+    rng = np.random.default_rng(5)
+    hit = rng.random(5000) < 0.5
+    seen = hit[hit | (rng.random(5000) < 0.02)]
+    plain, weighted = sm.Alarm("recall", below=0.9), sm.Alarm("recall", below=0.9, max_weight=50)
+    plain.update_many([1] * len(seen), seen)
+    weighted.update_many([1] * len(seen), seen, w=np.where(seen, 1, 50))
+    assert weighted.fired and not plain.fired and sm.from_dict(weighted.to_dict()) == weighted
+
+
+@pytest.mark.parametrize(
+    "metric, limit, fires",
+    [
+        ("recall", {"below": 0.9}, True),
+        ("accuracy", {"below": 0.9}, True),
+        ("specificity", {"below": 0.9}, True),
+        ("fpr", {"above": 0.1}, True),
+        ("precision", {"below": 0.9}, False),
+        ("selection_rate", {"above": 0.3}, False),
+    ],
+)
+def test_no_answer_is_a_miss_for_either_class_and_flags_nothing(metric, limit, fires):
+    true, matrix = [0, 0, 1, 1] * 100, sm.ConfusionMatrix(unanswered="?")
+    matrix.update_many(true, [0, "?", 1, "?"] * 100)
+    batch, block = sm.Alarm(metric, **limit), sm.Alarm(metric, **limit)
+    batch.update_many(true, [0, NO_ANSWER, 1, NO_ANSWER] * 100)
+    block.observe(matrix)
+    assert batch.fired == block.fired == fires
+
+
+def test_among_three_classes_an_unanswered_negative_is_a_true_one_as_in_the_matrix():
+    matrix, alarm = sm.ConfusionMatrix(unanswered="?"), sm.Alarm("specificity", below=0.9, pos_label="a")
+    matrix.update_many(["a", "b", "c"] * 100, ["a", "?", "c"] * 100)
+    alarm.observe(matrix)
+    assert matrix.specificity(pos_label="a") == 1 and not alarm.fired
 
 
 def test_it_stays_fired_until_reset_and_takes_any_size():
@@ -129,6 +202,7 @@ def test_a_damaged_state_is_refused(damage):
         ("recall", {"below": float("nan")}, "between 0 and 1"),
         ("recall", {"below": 0.9, "above": 0.1}, "no healthy value"),
         ("recall", {"below": 0.9, "false_alarm": 0}, "false_alarm"),
+        ("recall", {"below": 0.9, "max_weight": 0}, "max_weight"),
     ],
 )
 def test_bad_settings_are_refused(metric, options, message):
@@ -143,6 +217,10 @@ def test_bad_rows_are_refused_and_change_nothing():
     before = alarm.to_dict()
     for call, message in [
         (lambda: alarm.observe(weighted), "Weighted"),
+        (lambda: alarm.update(1, 1, w=2), "max_weight"),
+        (lambda: alarm.update_many([1, 1], [1, 1], w=[1, 2]), "Row 1.*max_weight"),
+        (lambda: alarm.update_many([1, 1], [1, 1], w=[1, -1]), "Row 1.*negative"),
+        (lambda: alarm.update_many([1, 1], [1]), "one length"),
         (lambda: alarm.update("1", "1"), "text and numbers"),
         (lambda: alarm.update(1, 2), "positive one"),
         (lambda: alarm.update(-1, 1), "positive one"),
@@ -152,8 +230,6 @@ def test_bad_rows_are_refused_and_change_nothing():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
-    with pytest.raises(TypeError):
-        alarm.update(1, 1, w=2.0)
     assert alarm.to_dict() == before
 
 
@@ -207,7 +283,6 @@ def test_each_slice_fires_by_itself_and_goes_on_after_saving():
     assert alarm.fired and alarm.fired_in == ["small"]
     alarm.update_many([1] * 100, [0] * 100, by=[None, 7] * 50)
     assert alarm.fired_in == [7, "small", None] and pickle.loads(pickle.dumps(alarm)) == alarm
-    assert alarm._slices()[:2] == [({"shop": 7}, True), ({"shop": "big"}, False)]
     alarm.reset()
     assert not alarm.fired and alarm.fired_in == []
 

@@ -1,9 +1,12 @@
 """The rules of the join, on both stores."""
 
+import json
 import pickle
 import time
 import uuid
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -11,10 +14,12 @@ import pytest
 
 import stream_metrics as sm
 from stream_metrics._inputs.readers import LABEL, SCORE
-from stream_metrics._monitoring import series
+from stream_metrics._monitoring import count_log, transactions
+from stream_metrics._monitoring.monitor import read
 from stream_metrics._state.entries import Count, Score
 from stream_metrics._state.leaf import Leaf
 from stream_metrics._state.saved import _KINDS
+from stream_metrics._state.seam import describe
 from stream_metrics._state.store import Layout
 
 NOON, HOUR, DAY = 1_714_564_800, 3600, 86_400
@@ -54,6 +59,7 @@ CASES = {
     "coarse scores": (lambda: sm.ScoreHistogram(max_bins=8), flag, score),
     "multiclass": (lambda: sm.MulticlassScores([0, 1], max_bins=8), flag, chances),
     "multilabel": (lambda: by_shop(sm.MultilabelConfusion()), tags, tags),
+    "scores of tags": (lambda: sm.MultilabelScores([0, 1], max_bins=8), tags, chances),
     "window of slices": (lambda: window(by_shop(sm.ConfusionMatrix())), flag, flag),
     "slices of windows": (lambda: by_shop(window(sm.ScoreHistogram(max_bins=8))), flag, score),
 }
@@ -65,7 +71,7 @@ def test_any_order_with_replays_and_corrections_equals_counting_the_final_rows(
     case, folds, path, monkeypatch
 ):
     if folds:
-        monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 100)
+        monkeypatch.setattr(count_log, "_FEWEST_ROWS_TO_PACK", 100)
     make, truth, guess = CASES[case]
     rng, expected, predictions, labels = np.random.default_rng(0), make(), {}, {}
     with sm.Monitor(path, make(), max_wait=None) as monitor:
@@ -77,7 +83,7 @@ def test_any_order_with_replays_and_corrections_equals_counting_the_final_rows(
                 monitor.record_labels(ids, values) if ids[1:] else monitor.record_label(ids[0], values[0])
             else:
                 rows = [(id, guess(rng), NOON + rng.integers(6 * HOUR), word(rng)) for id in ids]
-                rows = [row if expected._slice_names else row[:3] for row in rows]
+                rows = [row if describe(expected).slice_names else row[:3] for row in rows]
                 for row in rows:
                     predictions.setdefault(row[0], row)
                 monitor.record_predictions(*zip(*rows, strict=True)) if ids[
@@ -88,7 +94,7 @@ def test_any_order_with_replays_and_corrections_equals_counting_the_final_rows(
     joined = predictions.keys() & labels.keys()
     for id in joined:
         _, y_pred, at, *by = predictions[id]
-        place = ({"at": at} if expected._timed else {}) | ({"by": by[0]} if by else {})
+        place = ({"at": at} if describe(expected).timed else {}) | ({"by": by[0]} if by else {})
         expected.update(labels[id], y_pred, **place)
     reopened = sm.Monitor(path, make())
     assert monitor.snapshot() == reopened.snapshot() == expected
@@ -126,6 +132,11 @@ LEAVES = {
     ),
     "scores by keyword": (sm.ScoreHistogram, lambda rng: {"score": score(rng)}),
     "comparison": (lambda: sm.Comparison("a", "b"), lambda rng: {"y_pred": {"b": flag(rng), "a": flag(rng)}}),
+    "paired scores": (
+        lambda: sm.ScoreComparison("a", "b"),
+        lambda rng: {"score": {"b": score(rng), "a": score(rng)}},
+    ),
+    "no answer": (lambda: sm.ConfusionMatrix(unanswered="?"), lambda rng: {"y_pred": flag(rng) or "?"}),
     "unknown": (Doubted, lambda rng: {"y_pred": flag(rng), "score": score(rng)}),
 }
 
@@ -154,7 +165,7 @@ def test_any_leaf_takes_its_own_columns_in_rows_and_batches(case, path, monkeypa
 
 
 def test_predictions_holds_each_prediction_once_whether_or_not_it_has_a_label(path, monkeypatch):
-    monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 30)
+    monkeypatch.setattr(count_log, "_FEWEST_ROWS_TO_PACK", 30)
     rng, expected = np.random.default_rng(0), window(by_shop(sm.Predictions()))
     with sm.Monitor(path, window(by_shop(sm.Evaluation())), max_wait="1h") as monitor:
         for hour in range(5):
@@ -263,19 +274,186 @@ def test_sets_of_labels_that_can_be_read_only_once_are_kept(path):
     assert monitor.snapshot().precision(average=None) == {"a": 1, "b": 0}
 
 
-def test_old_ids_are_dropped_and_their_replays_never_count(path):
-    with sm.Monitor(path, sm.ConfusionMatrix(), max_wait="1d") as monitor:
+def test_old_ids_are_dropped_a_day_later_and_their_replays_never_count(path, days_later):
+    days_later(0)
+    with sm.Monitor(path, sm.ConfusionMatrix(), max_wait="2d") as monitor:
         monitor.record_label("orphan", 1)
         monitor.record_predictions(["joined", "unlabelled"], [1, 1], at=NOON)
         monitor.record_label("joined", 1)
-        monitor.record_prediction("edge", 1, at=NOON + DAY)
-        assert monitor.coverage() == (1, 2, 0, 1, 0)
-        monitor.record_prediction("new", 1, at=NOON + DAY + 1)
+        monitor.record_predictions(["edge", "new"], [1, 1], at=[NOON + 1, NOON + 2 * DAY + 1])
+        for days, coverage in [(0, (1, 3, 0, 1, 0)), (0.99, (1, 3, 0, 1, 0)), (1, (1, 2, 1, 1, 0))]:
+            days_later(days)
+            monitor.record_prediction("edge", 1, at=NOON + 1)
+            assert monitor.coverage() == coverage
         monitor.record_prediction("orphan", 1, at=NOON + DAY)
     with sm.Monitor(path, sm.ConfusionMatrix(), max_wait=None) as monitor:
         monitor.record_prediction("joined", 1, at=NOON)
         monitor.record_labels(["joined", "unlabelled"], [1, 1])
         assert monitor.snapshot().n == 1 and monitor.coverage() == (1, 3, 1, 3, 1)
+
+
+def test_history_loads_as_predictions_and_then_labels(path):
+    with sm.Monitor(path, sm.ConfusionMatrix()) as monitor:
+        for day in range(0, 60, 10):
+            monitor.record_prediction(day, day >= 30, at=NOON + day * DAY)
+            monitor.flush()
+        monitor.record_labels(range(0, 60, 10), [1] * 6)
+    assert monitor.snapshot().counts() == (3, 0, 3, 0)
+
+
+@pytest.mark.parametrize(
+    "first, then, days",
+    [
+        ({}, {}, 30),
+        ({"span": "90d"}, {"span": "90d"}, 90),
+        ({}, {"span": "90d"}, 90),
+        ({"max_wait": "60d"}, {}, 60),
+        ({"max_wait": "10d"}, {"span": "90d"}, 10),
+        ({"max_wait": "10d"}, {"max_wait": "50d"}, 50),
+        ({"max_wait": None}, {}, 99),
+    ],
+)
+def test_max_wait_is_stored_and_by_default_covers_the_window(first, then, days, file, days_later):
+    def opened(span="7d", **options):
+        return sm.Monitor(file, sm.TimeWindow(sm.ConfusionMatrix(), span=span, step="1d"), **options)
+
+    times = days_later(0) - DAY * np.arange(100)
+    with opened(**first) as monitor:
+        monitor.record_predictions(range(100), [1] * 100, at=times)
+    days_later(1)
+    with opened(**then) as monitor:
+        monitor.record_label("any write", 1)
+    assert monitor.coverage().pending == len(monitor.rows(limit=1000)) == days + 1
+
+
+def test_ids_leave_in_lots_and_those_that_wait_their_turn_count_as_gone(path, days_later, monkeypatch):
+    def stored(patience):
+        with monitor._store.transaction(patience):
+            return monitor._store.db.one("SELECT count(*) FROM {p}ids WHERE at < ?", (NOON + 1) * 10**6)
+
+    monkeypatch.setattr(transactions, "_IDS_A_LOT", 28)
+    days_later(0)
+    with sm.Monitor(path, sm.ConfusionMatrix()) as monitor:
+        monitor.record_predictions(range(101), [1] * 101, at=[NOON] * 100 + [NOON + 40 * DAY])
+        monitor.record_labels(range(0, 100, 2), [1] * 50)
+    days_later(1)
+    for turn, left in enumerate([69, 39, 9, 0]):
+        with sm.Monitor(path, sm.ConfusionMatrix()) as monitor:
+            monitor.record_label(99, 1)
+        assert monitor.coverage() == (50, 1, 50, 1, 0) and monitor._flush_and(stored) == left, turn
+
+
+@pytest.mark.parametrize("packs", [False, True])
+@pytest.mark.parametrize("make", [sm.ConfusionMatrix, lambda: window(by_shop(sm.ConfusionMatrix()))])
+def test_a_rows_weight_is_its_worth_times_its_last_labels(make, packs, path, monkeypatch):
+    if packs:
+        monkeypatch.setattr(count_log, "_FEWEST_ROWS_TO_PACK", 0)
+    rng, ids = np.random.default_rng(0), np.arange(60)
+    (y, p), worth, weight = (
+        rng.integers(2, size=(2, 60)),
+        rng.lognormal(size=60),
+        rng.integers(4, size=60) / 3,
+    )
+    worth[:20] = 1  # These are counted before any prediction has a worth.
+    expected, by_label = make(), make()
+    place = {"at": NOON, "by": "a"} if make is not sm.ConfusionMatrix else {}
+    with sm.Monitor(path, make()) as monitor:
+        monitor.record_labels(ids[::2], 1 - y[::2], w=7)
+        for part in np.split(ids, 3):
+            monitor.record_predictions(part[1:], p[part[1:]], w=worth[part[1:]], **place)
+            monitor.record_prediction(part[0], p[part[0]], w=worth[part[0]], **place)
+            monitor.record_labels(part, y[part])
+            assert (read(monitor).labelled == read(monitor).snapshot) == (part[0] == 0)
+        monitor.record_predictions(ids, p, w=worth, **place)
+        monitor.record_prediction(0, p[0], w=2, **place)
+        monitor.record_labels(ids[1:], y[1:], w=weight[1:])
+        monitor.record_label(0, y[0], w=weight[0])
+    expected.update_many(y, p, worth * weight, **place)
+    by_label.update_many(y, p, weight, **place)
+    for reading in (read(monitor), read(sm.Monitor(path))):
+        assert (reading.snapshot, reading.labelled) == (expected, by_label)
+        assert sum(reading.served.pooled().counts().values()) == 60
+        assert (reading.health["conflicting"], reading.health["labelled"]) == (1, 60)
+
+
+def test_a_product_of_weights_that_no_count_holds_is_set_aside_alone(file):
+    with sm.Monitor(file, sm.ConfusionMatrix()) as monitor:
+        monitor.record_predictions([1, 2, 3], [1] * 3, w=[1e-9, 1e10, 2])
+        monitor.record_labels([1, 2, 3], [1] * 3, w=[1e-9, 1e10, 3])
+        assert (monitor.snapshot().counts().tp, monitor.health()["refused"]) == (6, 2)
+        monitor.record_label(2, 1)
+        assert (monitor.snapshot().counts().tp, monitor.health()["refused"]) == (1e10 + 6, 1)
+
+
+def test_a_snapshot_warns_of_unfair_labels_but_not_of_those_still_on_their_way(file, days_later):
+    now, template = days_later(0), sm.TimeWindow(sm.ConfusionMatrix(), span="30d", step="1d")
+    ids = np.arange(2000)
+    with sm.Monitor(file, template) as monitor:
+        monitor.record_predictions(ids, ids % 2, at=np.where(ids < 1000, now - 5 * DAY, now))
+        monitor.record_labels(some := ids[(ids < 1000) | (ids % 2 == 1)], [1] * len(some))
+        with pytest.warns(UserWarning, match="Labels cover 100% of the rows predicted 1 but 50%") as caught:
+            assert monitor.snapshot().n == 1500
+        assert caught[0].filename == __file__
+    with sm.Monitor(file, template, mature_after="3d") as monitor, warnings.catch_warnings(action="error"):
+        assert monitor.snapshot().n == 1500 and json.loads(monitor.report(format="json"))["rows"] == 1000
+
+
+def test_two_models_predictions_are_counted_for_the_test_of_their_labels(file):
+    ids = np.arange(400)
+    with sm.Monitor(file, sm.Comparison("a", "b")) as monitor:
+        monitor.record_predictions(ids, {"a": ids % 2, "b": ids // 200})
+        monitor.record_labels(ids[1::2], [1] * 200)
+    with pytest.warns(UserWarning, match="Labels cover"):
+        assert (monitor.snapshot().n, read(monitor).served.n) == (200, 400)
+
+
+@pytest.mark.parametrize("template", [sm.ConfusionMatrix(unanswered="?"), sm.ConfusionMatrix(unanswered=-1)])
+def test_unanswered_predictions_are_served_too_so_fair_labels_raise_no_doubt(template, file):
+    with sm.Monitor(file, template) as monitor, warnings.catch_warnings(action="error"):
+        monitor.record_predictions(range(600), [0, 1, template.to_dict()["settings"]["unanswered"]] * 200)
+        monitor.record_labels(range(300), [1] * 300)
+        assert (monitor.snapshot().recall(), monitor.predictions().n) == (1 / 3, 600)
+
+
+def test_a_reports_window_ends_at_the_newest_prediction(file):
+    with sm.Monitor(file, window(sm.ConfusionMatrix())) as monitor:
+        monitor.record_predictions([1, 2], [0, 1], at=[NOON, NOON + 2 * HOUR])
+        monitor.record_labels([1, 2], [1, 1])
+        monitor.record_prediction(3, 1, at=NOON + 4 * HOUR)
+    assert (monitor.snapshot().n, json.loads(monitor.report(format="json"))["rows"]) == (2, 1)
+
+
+def test_rows_gives_what_was_recorded_newest_first(path):
+    ids = [7, "7", 2**70, "語" * 100, 'a"b', "waiting"]
+    shops, template = ["a", "ab", 1, "a", None, "a"], window(by_shop(sm.Evaluation()))
+    with sm.Monitor(path, template) as monitor:
+        times = NOON + np.arange(6)
+        monitor.record_predictions(ids, [1, 0, 0, 0, 1, 0], times, shops, score=np.arange(6) / 8, w=2)
+        monitor.record_labels([*ids[:5], "orphan"], [1, 1, 0, 1, 0, 1], w=3)
+
+    def found(**wanted):
+        return [ids.index(row["id"]) for row in sm.Monitor(path).rows(**wanted)]
+
+    at = datetime.fromtimestamp(NOON + 3, UTC)
+    row = {"id": ids[3], "at": at, "by": {"shop": "a"}, "y_true": 1, "y_pred": 0, "score": 0.375, "w": 6}
+    assert monitor.rows(y_true=True, y_pred=0, limit=1) == [row] and monitor.rows()[0]["y_true"] is None
+    assert found() == [5, 4, 3, 2, 1, 0] and found(y_true=1, y_pred=0) == [3, 1]
+    assert found(by={"shop": "a"}) == [5, 3, 0] and found(by={"shop": [1, None]}) == [4, 2]
+    assert found(since=NOON + 1, until="2024-05-01T12:00:03") == [2, 1] and found(by={"shop": []}) == []
+    for wanted, message in [
+        ({"by": {"till": 1}}, "not sliced"),
+        ({"limit": 0}, "limit"),
+        ({"by": 1}, "dict"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            monitor.rows(**wanted)
+
+
+def test_rows_looks_past_those_that_only_seem_to_match(file):
+    with sm.Monitor(file, sm.Sliced(sm.ConfusionMatrix(), by=("a", "b"))) as monitor:
+        keys = [(1, 2)] * 2 + [(2, 1), (11, 2)] * 49
+        monitor.record_predictions(range(100), [1, 10] * 50, NOON + np.arange(100), keys)
+    assert [row["id"] for row in monitor.rows(by={"a": 1}, y_pred=1, limit=2)] == [0]
 
 
 def test_neither_a_lull_nor_a_fast_clock_nor_a_replay_drops_what_is_awaited(path):
@@ -308,6 +486,13 @@ BAD_CALLS = [
     (lambda m: m.record_predictions([2, 3], [1, 1], [NOON, 4e9], "a"), ValueError, "Row 1.*future"),
     (lambda m: m.record_predictions([2, None], [1, 1], by="a"), ValueError, "Row 1: The id"),
     (lambda m: m.record_labels([1, 2], [0, None]), ValueError, "Row 1: y_true"),
+    (lambda m: m.record_label(1, 10**5000), ValueError, "y_true is too long"),
+    (lambda m: m.record_labels([1, 2], [0, 10**5000]), ValueError, "Row 1: y_true is too long"),
+    (lambda m: m.record_prediction(2, "x" * 10**6, by="a"), ValueError, "y_pred is too long"),
+    (lambda m: m.record_predictions([2], [1], by=[10**5000]), ValueError, "by is too long"),
+    (lambda m: m.record_label(1, 0, w=-1), ValueError, "not negative"),
+    (lambda m: m.record_labels([1, 2], [0, 0], w=[1]), ValueError, "ids has 2 rows but w"),
+    (lambda m: m.record_predictions([2, 3], [1, 1], by="a", w=[1, np.nan]), ValueError, "Row 1: the weight"),
     (lambda m: m.record_labels("12", [0, 0]), TypeError, "list"),
 ]
 
@@ -341,12 +526,12 @@ def test_a_bad_row_is_refused_at_its_call_and_harms_no_other(path):
 )
 def test_a_stray_first_row_is_set_aside_alone(template, stray, usual, packs, path, monkeypatch, caplog):
     if packs:
-        monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 0)
-        monkeypatch.setattr(series, "_BYTES_A_ROW", 10**9)
+        monkeypatch.setattr(count_log, "_FEWEST_ROWS_TO_PACK", 0)
+        monkeypatch.setattr(count_log, "_BYTES_A_ROW", 10**9)
     expected = template.empty()
     with sm.Monitor(path, template) as monitor:
         for id, (y_true, y_pred) in enumerate([stray, *usual]):
-            place = {"by": id} if template._slice_names else {}
+            place = {"by": id} if describe(template).slice_names else {}
             monitor.record_label(id, y_true)
             monitor.record_prediction(id, y_pred, **place)
             monitor.flush()
@@ -379,7 +564,7 @@ def test_health_counts_labels_that_came_after_their_step_had_left(path):
             if day >= 21:
                 monitor.record_labels(range(day * 10 - 209, day * 10 - 200), [1] * 9)
         monitor.record_predictions([290, 291], [0, 0], at=NOON + 29 * DAY)
-        assert monitor.snapshot().n == 7
+        assert read(monitor).snapshot.n == 7
         assert monitor.health() == {
             "labelled": 111,
             "pending": 189,
@@ -393,20 +578,20 @@ def test_health_counts_labels_that_came_after_their_step_had_left(path):
         }
 
 
-def test_a_label_is_too_late_only_for_its_own_slices_window(path):
+def test_a_label_is_too_late_by_the_newest_prediction_of_any_slice(path):
     with sm.Monitor(path, by_shop(window(sm.ConfusionMatrix()))) as monitor:
         monitor.record_predictions(
             [1, 2, 3], [1] * 3, at=[NOON + DAY, NOON, NOON], by=["busy", "busy", "quiet"]
         )
         monitor.record_labels([1, 2, 3], [1] * 3)
-        assert (monitor.snapshot().n, monitor.health()["too_late"]) == (2, 1)
+        assert (monitor.snapshot().n, monitor.health()["too_late"]) == (1, 2)
 
 
 def test_a_longer_span_brings_back_held_rows_and_more_slices_fit(path, monkeypatch):
     def template(span, max_slices):
         return sm.TimeWindow(by_shop(sm.ConfusionMatrix(), max_slices=max_slices), span=span, step="1d")
 
-    monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 0)
+    monkeypatch.setattr(count_log, "_FEWEST_ROWS_TO_PACK", 0)
     times, expected = NOON + DAY * np.arange(8), template("5d", 2)
     with sm.Monitor(path, template("2d", 1)) as old:
         old.record_predictions(range(8), [1] * 8, at=times, by="a")
@@ -417,17 +602,17 @@ def test_a_longer_span_brings_back_held_rows_and_more_slices_fit(path, monkeypat
             new.record_labels([0, 4], [1, 1])
         old.record_label(8, 1)
     expected.update_many([1, 1, 0, 1, 1, 1, 0, 1, 1], [1] * 9, at=[*times, times[-1]], by=["a"] * 8 + ["b"])
-    assert old.snapshot() == new.snapshot() == expected
+    assert old.snapshot() == new.snapshot() == expected and new.predictions().n == expected.n
     with pytest.raises(ValueError, match=r"span.*by growing"):
         sm.Monitor(path, template("2d", 2))
 
 
-@pytest.mark.parametrize("hours_ahead, kept", [([0], True), ([0, 2, 3], False)])
+@pytest.mark.parametrize("hours_ahead, kept", [([0], True), ([0, 2, 27, 29], False)])
 @pytest.mark.parametrize("template", [sm.ConfusionMatrix(), window(sm.ConfusionMatrix())])
 def test_counting_resumes_after_a_clock_ran_ahead(template, hours_ahead, kept, path, monkeypatch):
-    """A brief leap loses nothing. One that lasts for hours is believed, and drops what then seems old."""
-    monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 0)
-    monkeypatch.setattr(series, "_BYTES_A_ROW", 10**9)
+    """A brief leap loses nothing. One that lasts is believed, and a day later drops what then seems old."""
+    monkeypatch.setattr(count_log, "_FEWEST_ROWS_TO_PACK", 0)
+    monkeypatch.setattr(count_log, "_BYTES_A_ROW", 10**9)
     with sm.Monitor(path, template) as monitor:
         monitor.record_predictions(["joined", "waiting"], [1, 1])
         monitor.record_label("joined", 1)
@@ -441,7 +626,7 @@ def test_counting_resumes_after_a_clock_ran_ahead(template, hours_ahead, kept, p
                 monitor.snapshot()
         monitor.record_predictions(range(100), [1] * 100)
         monitor.record_labels(["waiting", *range(100)], [1] * 101)
-    rows = 100 + 2 * kept if template._timed else 101 + kept + len(hours_ahead)
+    rows = 100 + 2 * kept if describe(template).timed else 101 + kept + len(hours_ahead)
     assert monitor.snapshot().n == sm.Monitor(path).snapshot().n == rows
     assert (monitor.coverage().too_old, monitor.coverage().timed_out) == (0, not kept)
 
@@ -492,6 +677,12 @@ def test_misuse_is_named(path):
         monitor.record_label(1, 1)
     with pytest.raises(ValueError, match="without a template"):
         sm.Monitor(path).record_label(1, 1)
+    with pytest.raises(TypeError, match="template too"):
+        sm.Monitor(path, max_wait="90d")
+    with pytest.raises(TypeError, match="no clusters"):
+        sm.Monitor(path, by_shop(sm.Clustered(sm.ConfusionMatrix())))
+    with pytest.raises(ValueError, match="raise max_wait"):
+        sm.Monitor(path, sm.ConfusionMatrix(), mature_after="30d")
     with pytest.raises(ValueError, match=r"another template.*pos_label=0"):
         sm.Monitor(path, sm.ConfusionMatrix(pos_label=0))
 
@@ -507,8 +698,8 @@ def with_clock_off(seconds, monkeypatch, work):
 @pytest.mark.parametrize("span, hours", [("6h", 8), ("24h", 30), ("24h", 11), ("7d", 36)])
 def test_a_clock_that_is_hours_ahead_empties_no_window(span, hours, packs, path, monkeypatch):
     if packs:
-        monkeypatch.setattr(series, "_FEWEST_ROWS_TO_PACK", 0)
-        monkeypatch.setattr(series, "_BYTES_A_ROW", 10**9)
+        monkeypatch.setattr(count_log, "_FEWEST_ROWS_TO_PACK", 0)
+        monkeypatch.setattr(count_log, "_BYTES_A_ROW", 10**9)
     with sm.Monitor(path, sm.TimeWindow(sm.ConfusionMatrix(), span=span, step="1h")) as monitor:
 
         def join(ids, label=1):
@@ -533,10 +724,11 @@ def test_a_clock_that_is_behind_lets_no_replay_count_twice(path, monkeypatch):
             monitor.flush()
 
         join("old", old := time.time() - 10 * DAY)
+        with_clock_off(-DAY, monkeypatch, lambda: join("yesterday"))
         join("now")
         with_clock_off(-365 * DAY, monkeypatch, lambda: join("behind"))
         join("old", old)
-        assert (monitor.snapshot().n, monitor.coverage().too_old) == (3, 1)
+        assert (monitor.snapshot().n, monitor.coverage().too_old) == (4, 1)
 
 
 def test_a_wrong_clock_that_returns_is_doubted_again(path, monkeypatch):

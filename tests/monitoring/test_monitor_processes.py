@@ -26,8 +26,8 @@ def record(start, stop):
 """
 
 WRITER = """
-from stream_metrics._monitoring import series
-series._FEWEST_ROWS_TO_PACK = 500  # So that kills also fall while the counts are packed.
+from stream_metrics._monitoring import count_log
+count_log._FEWEST_ROWS_TO_PACK = 500  # So that kills also fall while the counts are packed.
 for start in range(int(sys.argv[2]), int(sys.argv[3]), 200):
     record(start, start + 200)
     monitor.flush()
@@ -132,6 +132,20 @@ os.wait()
 os._exit(0)
 """
     assert start(script).wait(120) == 0 and rows_in(path) == 4
+
+
+def test_children_that_are_forked_without_pythons_hooks_lose_nothing(path, start):
+    script = """
+import ctypes
+for first in range(0, 40, 10):
+    if not ctypes.PyDLL(None).fork():
+        record(first, first + 10)
+        monitor.flush()
+        os._exit(0)
+    os.wait()
+record(40, 50)
+"""
+    assert start(script).wait(120) == 0 and rows_in(path) == 50
 
 
 def test_rows_recorded_at_exit_are_kept_whenever_the_handler_was_registered(path, start):

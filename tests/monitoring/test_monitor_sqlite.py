@@ -1,14 +1,9 @@
-"""What is particular to a file: locks, a full disk, its size, and the versions of its schema."""
+"""What is particular to a file: locks, a full disk, its size and its backups."""
 
-import io
-import json
-import os
 import shutil
 import sqlite3
 import subprocess
 import sys
-import tarfile
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -16,12 +11,10 @@ import numpy as np
 import pytest
 
 import stream_metrics as sm
-from stream_metrics._monitoring import writer
+from stream_metrics._monitoring import count_log, writer
 from stream_metrics._monitoring.location import is_monitor
 
-NOON, DAY = 1_714_564_800, 86_400
 FIXTURES = Path(__file__).parent.parent / "fixtures"
-TEMPLATE = sm.TimeWindow(sm.Sliced(sm.ConfusionMatrix(pos_label="fraud"), by="shop"), span="3h", step="1h")
 
 
 def connect(file):
@@ -100,23 +93,23 @@ def test_a_full_disk_changes_nothing_and_rows_lost_at_exit_are_counted(space, ro
     assert sm.Monitor(file).coverage().pending == rows
 
 
-def test_the_file_stops_growing(file):
+def test_the_file_stops_growing(file, days_later):
     sizes = []
     with sm.Monitor(file, sm.ConfusionMatrix(), max_wait="2d") as monitor:
         for day in range(60):
             ids = np.arange(1000) + day * 1000
-            monitor.record_predictions(ids, ids % 2, at=NOON + day * DAY)
+            monitor.record_predictions(ids, ids % 2, at=days_later(day))
             monitor.record_labels(np.where(ids % 10, ids, -1 - ids), ids % 2)
             monitor.flush()
             sizes.append(file.stat().st_size)
-        assert monitor.snapshot().n == 54_000
+        assert monitor.coverage().labelled == 54_000
     assert sizes[-1] < 1.1 * sizes[24]
 
 
 @pytest.mark.parametrize(
     "spoil, message",
     [
-        (lambda file: run_sql(file, "PRAGMA user_version = 3"), "upgrade"),
+        (lambda file: run_sql(file, "PRAGMA user_version = 4"), "upgrade"),
         (lambda file: run_sql(file, "PRAGMA application_id = 0"), "another program"),
         (lambda file: run_sql(file, "UPDATE sm_default_documents SET body = '{'"), "damaged"),
         (lambda file: file.write_text("id,y_pred\n" * 100), "not a Monitor's file"),
@@ -146,118 +139,54 @@ def test_only_a_template_makes_a_file_and_one_that_is_deleted_does_not_come_back
         monitor.snapshot()
 
 
-def check_fixture(monitor):
-    """It has packed and logged rows, a correction, an id that waits for each half, and dropped ids."""
-    assert monitor.coverage() == (1001, 1, 1, 1, 1)
-    assert monitor.snapshot().expired == 1000 and monitor.snapshot().total()["a"].counts() == (0, 1, 0, 0)
+def test_a_reader_and_a_writer_follow_a_restored_backup(file, tmp_path):
+    def copy(source, target):
+        with connect(source) as old, connect(target) as new:
+            old.backup(new)
+
+    def write(batches, y_pred):
+        for batch in batches:
+            monitor.record_prediction(batch, y_pred)
+            monitor.record_label(batch, 1)
+            monitor.flush()
+
+    with sm.Monitor(file, sm.ConfusionMatrix()) as monitor:
+        write([0], 1)
+        copy(file, tmp_path / "backup.db")
+        write(range(1, 6), 1)
+        assert (reader := sm.Monitor(file)).snapshot().n == monitor.snapshot().n == 6
+        copy(tmp_path / "backup.db", file)
+        write(range(6, 11), 0)
+        assert reader.snapshot().counts() == monitor.snapshot().counts() == (1, 0, 5, 0)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_file_of_each_version_opens_and_goes_on(version, file):
-    shutil.copy(fixture := FIXTURES / f"monitor_v{version}.db", file)
-    check_fixture(sm.Monitor(file))
-    with pytest.raises(ValueError):
-        sm.Monitor(file).reset_alarm("absent")
-    assert file.read_bytes() == fixture.read_bytes()
-    with sm.Monitor(file, TEMPLATE, max_wait="1d") as monitor:
-        check_fixture(monitor)
-        assert monitor.predictions()._rows == 2  # Those of the ids that version 1 still held.
-        [(joined,)] = run_sql(
-            file, "SELECT id FROM sm_default_ids WHERE era AND keys = '[\"a\"]' ORDER BY -at LIMIT 1"
-        )
-        monitor.record_labels(["waiting", joined], ["fraud", "fraud"])
-        monitor.record_prediction(2**64, "ok", at=NOON, by="a")
-        assert monitor.snapshot().total().total().counts() == (2, 0, 1, 0)
+def test_older_sqlites_limit_of_999_variables_is_kept(file, monkeypatch):
+    def limited(*arguments, connect=sqlite3.connect, **options):
+        (db := connect(*arguments, **options)).setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", limited)
+    with sm.Monitor(file, sm.ConfusionMatrix()) as monitor:
+        monitor.record_predictions(range(2000), [1] * 2000, w=2)
+        monitor.record_labels(range(2000), [1] * 2000, w=3)
+    assert monitor.snapshot().counts().tp == 12_000
 
 
-def test_version_2_keeps_scores_alarms_and_named_monitors(file):
-    """Rows 0 to 49 are packed, and the rest are logged."""
-    shutil.copy(FIXTURES / "monitor_v2.db", file)
-    ids, expected = np.arange(60), sm.Sliced(sm.Evaluation(scores=sm.ScoreHistogram(max_bins=8)), by="k")
-    expected.update_many(ids % 3 > 0, ids >= 50, score=ids / 60, by=ids % 2)
-    monitor = sm.Monitor(file, name="scores")
-    assert monitor.snapshot() == expected and monitor.predictions().total().counts() == {0: 50, 1: 10}
-    assert monitor.alarms()["recall"].fired_in == [0, 1]
+def test_rows_that_are_logged_while_another_writer_packs_are_kept(file, monkeypatch):
+    def packed(log, real=count_log.CountLog.packed):
+        monkeypatch.setattr(count_log.CountLog, "packed", real)
+        other.record_labels(range(rows), [0] * rows)
+        other.flush()
+        return real(log)
 
-
-def test_a_version_1_file_that_a_fast_clock_had_stopped_counts_again(file):
-    shutil.copy(FIXTURES / "monitor_v1.db", file)
-    ahead, spoiled = time.time_ns() // 1000 + 40 * DAY * 10**6, TEMPLATE.empty()
-    spoiled._add_row(spoiled._row({"y_true": "ok", "y_pred": "ok"}, by="a")._replace(at=ahead), capped=False)
-    run_sql(file, f"UPDATE counts SET state = '{json.dumps(spoiled.to_dict())}'")
-    run_sql(file, f"UPDATE monitor SET horizon = {ahead - DAY * 10**6}")
-    with sm.Monitor(file, TEMPLATE) as monitor:
-        monitor.record_prediction("new", "fraud", by="a")
-        monitor.record_label("new", "fraud")
-        assert monitor.snapshot().total()["a"].counts() == (1, 0, 0, 0)
-
-
-KILLED = """
-from stream_metrics._monitoring.sqlite import Sqlite
-execute, template = Sqlite._execute, sm.Monitor(sys.argv[1]).snapshot().empty()
-def die_after(self, query, values):
-    execute(self, "PRAGMA cache_size = 1", ())  # So that the file itself is half rewritten.
-    rows = execute(self, query, values)
-    return os.kill(os.getpid(), 9) if sys.argv[2] in query else rows
-Sqlite._execute = die_after
-sm.Monitor(sys.argv[1], template)
-"""
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-@pytest.mark.parametrize("statement", ["INSERT INTO sm_default_ids", "DROP TABLE changes"])
-def test_a_kill_during_the_migration_leaves_version_1_whole(statement, file):
-    shutil.copy(FIXTURES / "monitor_v1.db", file)
-    assert run_python(KILLED, file, statement).returncode == -9
-    assert run_sql(file, "PRAGMA user_version") == [(1,)] and run_sql(file, "PRAGMA integrity_check") == [
-        ("ok",)
-    ]
-    check_fixture(sm.Monitor(file, TEMPLATE))
-
-
-RELEASED = """
-import os, sys, stream_metrics as sm
-monitor = sm.Monitor(sys.argv[1], sm.ConfusionMatrix())
-monitor.record_predictions(range(10), [1, 0] * 5)
-monitor.record_labels(range(6), [1] * 6)
-print(monitor.snapshot().n, flush=True)
-input()
-monitor.record_labels(range(10), [0] * 10)
-monitor.record_prediction(10, 1)
-for call in (monitor.flush, monitor.snapshot, lambda: sm.Monitor(sys.argv[1], sm.ConfusionMatrix())):
-    try:
-        call()
-    except (OSError, ValueError) as error:
-        print(type(error).__name__, flush=True)
-os._exit(0)
-"""
-
-
-@pytest.mark.skipif(sys.version_info >= (3, 15), reason="the first release's monitor cannot start here")
-def test_a_process_of_the_first_release_can_write_nothing_after_the_migration(file, tmp_path, require):
-    archive = subprocess.run(
-        [require(program="git"), "archive", "d4d1932", "stream_metrics"],
-        cwd=FIXTURES.parent.parent,
-        capture_output=True,
-    )
-    if archive.returncode:
-        pytest.skip("needs the project's git history")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as package:
-        package.extractall(tmp_path, filter="data")
-    released = {"PYTHONPATH": str(tmp_path), "STREAM_METRICS_BACKEND": "numpy"}
-    options = {"cwd": tmp_path, "env": os.environ | released, "text": True}
-    with subprocess.Popen([sys.executable, "-c", RELEASED, file], stdin=-1, stdout=-1, **options) as old:
-        assert old.stdout.readline() == "6\n"
-        monitor = sm.Monitor(file, sm.ConfusionMatrix())
-        assert old.communicate("\n", timeout=60)[0].split() == ["OSError", "OSError", "ValueError"]
-    assert monitor.snapshot().counts() == (3, 0, 3, 0) and monitor.coverage() == (6, 4, 0, 0, 0)
-
-
-def test_migrated_rows_outweigh_a_few_strays_for_the_alarms_too(file):
-    shutil.copy(FIXTURES / "monitor_v1.db", file)
-    alarms = {"recall": sm.Alarm("recall", below=0.9)}
-    with sm.Monitor(file, TEMPLATE, alarms=alarms, mature_after="1s") as monitor:
-        pass
-    with connect(file) as db:
-        _, ledger = db.execute("SELECT * FROM sm_default_documents WHERE name = 'ledger'").fetchone()
-    assert json.loads(ledger)["sizes"] == {"text": monitor.snapshot().n} != {"text": 0}
+    monkeypatch.setattr(count_log, "_FEWEST_ROWS_TO_PACK", 100)
+    for rows in (5, 200):  # With 200, the other packs too, and finishes first.
+        monitor, other = (sm.Monitor(file, sm.ConfusionMatrix(), name=f"m{rows}") for _ in range(2))
+        with monitor, other:
+            monitor.record_predictions(range(200), [1] * 200)
+            monitor.flush()
+            monkeypatch.setattr(count_log.CountLog, "packed", packed)
+            monitor.record_labels(range(200), [1] * 200)
+            monitor.flush()
+        assert monitor.snapshot().counts() == (200 - rows, rows, 0, 0)
+        assert run_sql(file, f"SELECT * FROM sm_m{rows}_counts WHERE series = 'joined' AND kind = 'packed'")

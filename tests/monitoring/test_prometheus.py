@@ -1,6 +1,8 @@
+import gzip
 import math
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +17,7 @@ from sklearn import metrics as sk
 
 import stream_metrics as sm
 from stream_metrics._formulas.metric import METRICS
-from stream_metrics.prometheus import Collector
+from stream_metrics.prometheus import Collector, metrics_app
 
 NOON = 1_714_564_800
 
@@ -190,12 +192,37 @@ def test_a_month_ends_by_its_own_calendar():
     assert scrape({"m": window})["newest_step_end_timestamp_seconds", "m"] == end
 
 
-def test_the_halves_of_a_pair_keep_their_own_slices():
-    pair = sm.Evaluation(sm.Sliced(sm.ConfusionMatrix(), by="k"), sm.ScoreHistogram())
-    pair.matrix.update_many([1, 0], [1, 1], by="a")
-    pair.scores.update_many([1, 0], [0.9, 0.6])
-    values = scrape({"m": pair})
-    assert (values["rows", "a", "m"], values["accuracy", "a", "m"], values["roc_auc", "m"]) == (2, 0.5, 1)
+def test_the_commands_own_answer_is_the_clients(require):
+    sliced = sm.Sliced(sm.ConfusionMatrix(), by="shop")
+    sliced.update_many(
+        [0, 1, 1, 0], [0, 1, 0, 0], [1e-7, 1, 1e17, 2.5], by=[None, 'é"}\n\\', "\ud800", 'é"}\n\\']
+    )
+    sources = {"a": lambda: sliced, 'b"': sm.ConfusionMatrix, "c": sliced.total}
+
+    def samples(text):
+        return repr(
+            [(f.name, f.type, f.documentation, f.samples) for f in text_string_to_metric_families(text)]
+        )
+
+    def answer(**environ):
+        return b"".join(metrics_app(sources)(environ, lambda status, headers: None))
+
+    assert samples(answer().decode()) == samples(exposition(sources))
+    assert gzip.decompress(answer(HTTP_ACCEPT_ENCODING="gzip")) == answer()
+    assert answer(QUERY_STRING="name[]=stream_metrics_up").count(b"\n") == 5
+    assert subprocess.run([require(program="promtool"), "check", "metrics"], input=answer()).returncode == 0
+
+
+def test_a_monitor_with_alarms_has_a_status(tmp_path):
+    alarms = {"r": sm.Alarm("recall", below=0.9)}
+    with sm.Monitor(tmp_path / "m.db", sm.ConfusionMatrix(), alarms=alarms, mature_after="1h") as monitor:
+        monitor.record_prediction(0, 1)
+        young = scrape({"m": monitor})
+        monitor.record_predictions(range(1, 200), [0] * 199, at=time.time() - 7200)
+        monitor.record_labels(range(200), [1] * 200)
+        failed = scrape({"m": monitor})
+    assert [young["status", "m", status] for status in ("ok", "doubt", "alarm")] == [0, 1, 0]
+    assert young["doubts", "m"] == failed["status", "m", "alarm"] == failed["alarm_fired", "r", "m"] == 1
 
 
 def test_the_rules_pass_and_fire_when_they_should(require):

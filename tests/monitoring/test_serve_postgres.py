@@ -1,10 +1,13 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import psycopg
 from servers import eventually, fetch, started
 
 import stream_metrics as sm
+from stream_metrics._cli import site
 
 
 def test_serve_outlives_its_store_and_never_shows_the_password(server):
@@ -31,3 +34,17 @@ def test_serve_outlives_its_store_and_never_shows_the_password(server):
         seen += eventually(lambda: both(1))
         process.kill()
         assert server.password not in seen + process.stderr.read()
+
+
+def test_serve_leaves_no_connection_open(server, monkeypatch):
+    monkeypatch.setattr(site, "FRESH_SECONDS", -1)
+    url = server.new_url()
+    sm.Monitor(url, sm.ConfusionMatrix()).close()
+    apps = [site.Site(url, name, "m") for name in (None, "absent")]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda app: app({"PATH_INFO": "/"}, lambda *_: None), apps * 8))
+    others = (
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
+    with psycopg.connect(url, autocommit=True) as connection:
+        eventually(lambda: connection.execute(others).fetchone() == (0,))
