@@ -10,18 +10,19 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from ._counters.matrix_metrics import read_prices
+from ._counters.measures import read_prices
 from ._errors import quoted, warn
 from ._extras import needs_extra
 from ._inputs.weights import as_size
-from ._reporting import charts, places
+from ._reporting import charts, places, trends
 from ._reporting.change import Change, of_models
 from ._reporting.grid import grid
-from ._reporting.reading import warnings_as
+from ._reporting.quiet import warnings_as
 from ._reporting.safe import amount, counted, printable, shown
-from ._reporting.summary import Group, Summary
+from ._reporting.summary import Summary
 from ._state.about import DIFFERENCE, about
 from ._state.accumulator import Accumulator
+from ._state.census import Parts
 
 with needs_extra("plot"):
     from matplotlib import dates, pyplot
@@ -132,8 +133,7 @@ def over_time(
     if not summary.timed:
         raise TypeError("Nothing here keeps time; count the rows in a TimeWindow.")
     name = _metric(summary, metric)
-    series = charts.steps_by_slice(summary, _ranked(summary, name)) if by_slice else {"": summary.steps}
-    return _draw(charts.over_time(summary, name, series), ax)
+    return _draw(trends.over_time(summary, name, _ranked(summary, name) if by_slice else None), ax)
 
 
 def slices(
@@ -148,11 +148,14 @@ def slices(
     summary = _summary(state, pos_label=pos_label)
     name = _metric(summary, metric)
     ranked = _ranked(summary, name)
-    groups = ranked[: as_size(max_slices, "max_slices")]
+    groups = ranked[range(len(ranked))[: as_size(max_slices, "max_slices")]]
     with warnings_as([]):
-        marks = [group.reading.with_ends(name) for group in groups]
+        marks = groups.with_ends(name).T.tolist()
         whole = summary.whole.value(name)
-    names = [f"{group.name} ({counted(group.reading.leaf.n, 'row')})" for group in groups]
+    names = [
+        f"{key} ({counted(rows, 'row')})"
+        for key, rows in zip(places.slice_names(groups), groups.rows.tolist(), strict=True)
+    ]
     title = f"By {', '.join(map(shown, summary.slice_names))}"
     title += f", the worst {len(groups)} of {len(ranked):,}" if len(ranked) > len(groups) else ", worst first"
     return _dots(ax, names, marks, title, printable(about(name).title), (whole, "all rows"))
@@ -173,7 +176,9 @@ def differences(
     else:
         contrast = Change(state, after, pos_label=pos_label).contrast
     names = contrast.main if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
-    titles = [about(name).title + ", lower is better" * (not about(name).bigger_is_better) for name in names]
+    titles = [
+        about(name).title + ("" if about(name).bigger_is_better else ", lower is better") for name in names
+    ]
     title = "{1} minus {0}".format(*map(shown, contrast.names))
     return _dots(ax, titles, [contrast[name] for name in names], title, "Difference", (0, "no difference"))
 
@@ -210,7 +215,7 @@ def _summary(state: Accumulator, part: str | None = None, **options: Any) -> Sum
         raise TypeError(
             f"This plot needs a {_KINDS_WITH[part]}, bare or wrapped, and {quoted(state)} has none."
         )
-    if not summary.whole.leaf._weighed_rows:
+    if not summary.whole.has_weight:
         raise ValueError("There is nothing to draw; count some rows first.")
     return summary
 
@@ -224,7 +229,7 @@ def _metric(summary: Summary, given: str | None) -> str:
     return name
 
 
-def _ranked(summary: Summary, name: str) -> list[Group]:
+def _ranked(summary: Summary, name: str) -> Parts:
     if not summary.slice_names:
         raise TypeError("Nothing here is sliced; count the rows in a Sliced.")
     return places.ranked_slices(summary, name)

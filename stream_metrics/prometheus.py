@@ -3,25 +3,30 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
+from wsgiref.types import WSGIApplication
 
 from prometheus_client import Metric, registry
+from prometheus_client.samples import Sample
 
+from ._alarms.alarm import Alarm, standing
 from ._errors import listed, quoted, warn
 from ._formulas.metric import split_name
 from ._inputs.times import now
-from ._monitoring.alarm import Alarm
-from ._monitoring.monitor import Monitor
-from ._monitoring.store import Reading
-from ._reporting import series
-from ._reporting.series import Sample
+from ._monitoring.monitor import Monitor, read, template_of
+from ._monitoring.reading import Reading
+from ._reporting import exposition
+from ._reporting.context import Context, record_of
+from ._reporting.exposition import Labels, Series
+from ._reporting.scope import Scope
+from ._reporting.scrape import answering
 from ._state.accumulator import Accumulator
-from ._state.leaf import Leaf
-from ._state.readings import offers
-from ._state.saved import _KINDS
+from ._state.readings import known_metrics, offered_anywhere
+from ._state.record import Record
+from ._state.seam import describe, seam
 
 __all__ = ["Collector"]
 
-_Source = Accumulator | Monitor[Any] | Reading | Alarm
+_Source = Accumulator | Monitor[Any] | Reading | Record | Alarm
 _TARGET_LABELS = ("job", "instance")
 
 
@@ -66,102 +71,110 @@ class Collector(registry.Collector):
 
     def describe(self) -> Iterable[Metric]:
         """Every name that a scrape may give, by which a registry answers ``?name[]=``."""
-        metrics = self._metrics or [name for kind in _leaf_kinds() for name in kind._metric_names]
-        return [self._family(name) for name in dict.fromkeys([*series.HELP, *metrics])]
+        metrics = self._metrics or known_metrics()
+        return [self._family(name) for name in dict.fromkeys([*exposition.HELP, *metrics])]
 
     def collect(self) -> Iterable[Metric]:
         """What prometheus_client calls at each scrape."""
         families: dict[str, Metric] = {}
+        for of_model, (name, labels, values) in self._series():
+            family = families.get(name) or families.setdefault(name, self._family(name))
+            full_name = f"{family.name}_total" if family.type == "counter" else family.name
+            pairs = zip(labels, values, strict=True)
+            family.samples += [Sample(full_name, of_model | own, value) for own, value in pairs]
+        return families.values()
+
+    def _series(self) -> Iterator[tuple[Labels, Series]]:
         for model, source in self._sources.items():
             try:
-                samples = [("up", {}, 1), *self._read(model, source() if callable(source) else source)]
+                found = [
+                    exposition.one("up", 1),
+                    *self._read(model, source() if callable(source) else source),
+                ]
             except Exception as error:
                 is_fault = not isinstance(error, OSError)  # A store that is down needs no traceback.
                 message = "Cannot export the model %r: %s"
                 logging.getLogger("stream_metrics").error(message, model, error, exc_info=is_fault)
-                samples = [("up", {}, 0)]
-            for name, labels, value in samples:
-                family = families.get(name) or families.setdefault(name, self._family(name))
-                full_name = family.name + "_total" * (family.type == "counter")
-                family.add_sample(full_name, {"model": series.text(model), **labels}, value)
-        return families.values()
+                found = [exposition.one("up", 0)]
+            yield from (({"model": exposition.text(model)}, series) for series in found if series.labels)
 
     def _family(self, name: str) -> Metric:
-        kind = "counter" if self._cumulative and name in series.COUNTS else "gauge"
-        return Metric(f"stream_metrics_{name}", series.help_for(name), kind)
+        kind = "counter" if self._cumulative and name in exposition.COUNTS else "gauge"
+        return Metric(f"stream_metrics_{name}", exposition.help_for(name), kind)
 
     def _check(self, model: str, source: object) -> None:
-        states = _states(source)
-        sliced: list[Accumulator | Alarm] = [source] if isinstance(source, Alarm) else [*states]
-        for name in (name for each in sliced for name in series.label_names(each._slice_names)):
+        if isinstance(source, Alarm):
+            return self._check_names(model, standing(source).slice_names)
+        state = _state_of(source)
+        description, blank = describe(state), seam(seam(state).template()).readings()
+        self._check_names(model, description.slice_names)
+        if self._cumulative and (description.keeps_rows or any(axis.span for axis in description.axes)):
+            raise ValueError(
+                "Counts fall as rows leave a window, and Prometheus would take each fall for a restart; "
+                "drop cumulative=True."
+            )
+        if lacking := [name for name in self._metrics or () if not exposition.offered(blank, name)]:
+            self._warn_once(f"The model {model!r} has no {listed(lacking)}, so it exports no such series.")
+
+    def _check_names(self, model: str, slice_names: Iterable[str]) -> None:
+        for name in exposition.label_names(slice_names):
             if name in _TARGET_LABELS:
                 self._warn_once(
                     f"Prometheus gives every target the label {name!r}, so it will store that slice of "
                     f"{model!r} as 'exported_{name}'; use that name in queries, or rename the slice."
                 )
-        layers = [layer._settings() for state in states for layer in series.layers(state)]
-        if self._cumulative and any(layer.get("span") or layer.get("size") for layer in layers):
-            raise ValueError(
-                "Counts fall as rows leave a window, and Prometheus would take each fall for a restart; "
-                "drop cumulative=True."
-            )
-        lacking = [name for name in self._metrics or () if not any(series.offered(s, name) for s in states)]
-        if lacking and states:
-            self._warn_once(f"The model {model!r} has no {listed(lacking)}, so it exports no such series.")
 
     def _warn_once(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
             warn(message)
 
-    def _read(self, model: str, source: _Source) -> Iterator[Sample]:
+    def _read(self, model: str, source: _Source) -> Iterator[Series]:
         self._check(model, source)
         if isinstance(source, Alarm):
-            yield from series.of_alarm(source)
+            yield exposition.of_alarm(standing(source))
+            return
         if isinstance(source, Monitor):
-            source = source._read()
+            source = read(source)
         if isinstance(source, Reading):
-            for state, rows in source.health.items():
-                yield "coverage", {"state": state}, rows
-            joined = source.snapshot._pooled() if source.alarms else source.snapshot
-            for name, alarm in source.alarms.items():
-                yield from series.of_alarm(alarm, name)
-                yield "alarm_blind", {"alarm": series.text(name)}, bool(alarm._objection(joined))
-            if source.predictions is not None:
-                yield from series.of_served(self._current(source.predictions))
-        for place, counts in enumerate(map(self._current, _states(source))):
-            slices, pooled = series.slices_of(counts), counts._pooled()
-            if place == 0:  # The halves of a pair hold the same rows.
-                yield from series.sizes(slices)
-                if (end := series.newest_step_end(counts)) is not None:
-                    yield "newest_step_end_timestamp_seconds", {}, end
-            yield from series.values(pooled._readings(pooled), slices, self._metrics)
-
-    def _current(self, live: Accumulator) -> Accumulator:
-        counts = live.copy()
-        if self._as_of_now:
-            counts._advance(now())
-        return counts
+            yield Series("coverage", [{"state": state} for state in source.health], source.health.values())
+            yield from exposition.of_verdict(source.verdict)
+            source = record_of(source)
+        record = source if isinstance(source, Record) else Record(source)
+        record = record.mapped(_as_of_now) if self._as_of_now else record
+        scope = Scope(record.state, None, Context.of(record))
+        if record.monitored:
+            yield exposition.one("provisional", scope.all_young)
+        if record.monitored or record.unlabelled is not None:
+            yield exposition.one("labels_uneven", bool(scope.uneven))
+        if scope.served:
+            yield from exposition.of_served(scope.served)
+        yield from exposition.of_scope(scope, self._metrics, self._cumulative)
 
 
-def _states(source: object) -> list[Accumulator]:
-    if isinstance(source, Accumulator):
-        return source._members()
-    if isinstance(source, Monitor):
-        return [source._template]
-    if isinstance(source, Reading):
-        return [source.snapshot]
-    if isinstance(source, Alarm):
-        return []
+def metrics_app(sources: Mapping[str, Callable[[], _Source]]) -> WSGIApplication:
+    """What the command serves at /metrics."""
+    return answering(Collector(sources)._series)
+
+
+def _as_of_now(state: Accumulator) -> Accumulator:
+    seam(moved := state.copy()).advance(now())
+    return moved
+
+
+def _state_of(source: object) -> Accumulator:
+    match source:
+        case Accumulator():
+            return source
+        case Monitor():
+            return template_of(source)
+        case Reading(snapshot=state) | Record(state=state):
+            return state
     raise TypeError(f"Cannot export {quoted(source)}; give an accumulator, a Monitor or an Alarm.")
 
 
-def _leaf_kinds() -> list[type[Leaf]]:
-    return [kind for kind in _KINDS.values() if issubclass(kind, Leaf)]
-
-
 def _checked_name(given: str) -> str:
-    if not any(offers(kind, given) for kind in _leaf_kinds()):
+    if not offered_anywhere(given):
         raise ValueError(
             f'Cannot export {quoted(given)}; name a metric that needs no argument, such as "f1".'
         )

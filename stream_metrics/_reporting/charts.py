@@ -1,10 +1,9 @@
-"""What each chart shows, as plain data: the page draws it as SVG, and `plot` with Matplotlib."""
+"""Charts as plain data, and those of scores. The page draws them as SVG, and `plot` with Matplotlib."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
@@ -13,18 +12,15 @@ from numpy.typing import NDArray
 from .._errors import listed, quoted
 from .._formulas import overall
 from .._formulas.metric import METRICS, Counts, split_name
-from .._inputs.times import SECOND, to_micros
 from .._state.about import DIFFERENCE, about, catalogue, short_title
 from .._state.readings import Curves, Ends
-from .reading import warnings_as
-from .safe import number, printable, shown
-from .series import window_of
-from .summary import Group, Summary
-from .unlabelled import Outputs
+from .safe import number
+from .summary import Summary
 
 Array = NDArray[Any]
 # Okabe and Ito's, which colour-blind readers can tell apart, without the yellow that is faint on white.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+GREY = "#7b8794"
 _UNIT = (0.0, 1.0)
 
 
@@ -49,6 +45,7 @@ class Chart:
     x_range: Ends | None = _UNIT
     y_range: Ends | None = _UNIT
     zone: str = ""  # That of the times across, if they are times.
+    provisional: datetime | None = None  # From where on the labels are still coming.
 
     @property
     def is_timed(self) -> bool:
@@ -61,6 +58,10 @@ def of_scores(summary: Summary) -> list[Chart]:
     if not whole.curves or math.isnan(whole.value("roc_auc")):
         return []
     found = [roc(summary), precision_recall(summary)]
+    if best := summary.best.get("informedness"):
+        found[0].lines.append(_best("Youden's J", best["threshold"], 1 - best["specificity"], best["recall"]))
+    if best := summary.best.get("f1"):
+        found[1].lines.append(_best("F1", best["threshold"], best["recall"], best["precision"]))
     found += [calibration(summary)] if _has_probabilities(summary) else []
     found += [
         thresholds(summary, ["recall", "precision", "f1"]),
@@ -94,7 +95,7 @@ def calibration(summary: Summary) -> Chart:
 
 
 def thresholds(summary: Summary, names: Iterable[str]) -> Chart:
-    cuts, counts = _curves(summary)._sweep()
+    cuts, counts = _sweep(summary)
     classes = [counts, Counts(*counts[::-1])]
     known, names = catalogue(per_class=True) + catalogue(per_class=False), list(names)
     lines = []
@@ -108,12 +109,12 @@ def thresholds(summary: Summary, names: Iterable[str]) -> Chart:
         values = metric.values(*counts) if metric.per_class else metric.values(classes)
         lines.append(Line(metric.title, *_steps(cuts, values), COLOURS[place % len(COLOURS)]))
     title = f"{' and '.join(map(short_title, names)) if len(names) <= 2 else 'Metrics'} by threshold"
-    return Chart(title, "Threshold", "Value", lines, _score_range(summary), _range(names, lines))
+    return Chart(title, "Threshold", "Value", lines, _score_range(summary), value_range(names, lines))
 
 
 def cost(summary: Summary) -> Chart:
     assert summary.costs and summary.cheapest
-    cuts, counts = _curves(summary)._sweep()
+    cuts, counts = _sweep(summary)
     values = np.true_divide(*overall.cost(counts, Counts(tp=0, tn=0, **summary.costs)))
     lines = [Line("False alarm {fp:g}, miss {fn:g}".format(**summary.costs), *_steps(cuts, values))]
     if math.isfinite(best := summary.cheapest["threshold"]):
@@ -124,72 +125,14 @@ def cost(summary: Summary) -> Chart:
     )
 
 
-def over_time(summary: Summary, name: str, series: Mapping[str, Sequence[Group]]) -> Chart:
-    lines = []
-    with warnings_as([]):
-        for colour, (key, steps) in zip(COLOURS, series.items(), strict=False):
-            value, low, high = np.array([step.reading.with_ends(name) for step in steps]).reshape(-1, 3).T
-            starts = np.array([step.start for step in steps])
-            lines.append(Line(key, starts, value, colour, has_dots=len(steps) <= 60, band=(low, high)))
-    title = printable(about(name).title)
-    if "" not in series:
-        title += f" by {', '.join(map(shown, summary.slice_names))}"
-        title += f", the worst {len(lines)} of {len(series):,}" if len(series) > len(lines) else ""
-    has_band = any(line.band and not np.isnan(line.band[0]).all() for line in lines)
-    y_label = shown(short_title(name)) + ", with 95% interval" * has_band
-    return Chart(
-        title,
-        f"Start of step ({summary.zone})",
-        y_label,
-        lines,
-        None,
-        _range([name], lines),
-        zone=summary.zone,
-    )
-
-
-def steps_by_slice(summary: Summary, ranked: Sequence[Group]) -> dict[str, list[Group]]:
-    steps: dict[tuple[Any, ...], list[Group]] = {tuple(group.by.values()): [] for group in ranked}
-    for group in summary.groups():
-        steps[tuple(group.by.values())].append(group)
-    return {group.name: steps[tuple(group.by.values())] for group in ranked}
-
-
-def of_outputs(outputs: Outputs) -> list[Chart]:
-    """Volume, selection rate and drift in each step."""
-    summary = outputs.summary
-    if not summary.whole.volume or len(steps := summary.steps) < 2:
-        return []
-
-    def chart(title: str, y_label: str, values: dict[Any, float], least: float) -> Chart:
-        line = Line("", np.array([*values]), np.array([*values.values()]), has_dots=len(values) <= 60)
-        y_range = 0.0, max([least, *filter(math.isfinite, values.values())]) * 1.05
-        return Chart(title, f"Start of step ({summary.zone})", y_label, [line], None, y_range, summary.zone)
-
-    past = "the steps before" if outputs.context.reference is None else "the reference"
-    drifts = {step.start: found.psi for step, found in zip(steps, outputs.drift_by_step, strict=True)}
-    return [
-        chart("Volume", "Predictions", _volumes(summary), 1),
-        *(over_time(summary, name, {"": steps}) for name in summary.headline),
-        chart(f"Drift from {past}", "PSI", drifts, 0.1),
-    ]
-
-
-def _volumes(summary: Summary) -> dict[Any, float]:
-    """With a 0 at each end of a run of empty steps, so that the line does not bridge an outage."""
-    rows = {step.start: step.reading.leaf.n for step in summary.steps if step.start}
-    window, zone = window_of(summary.state), summary.state._zone or UTC
-    assert window is not None
-    for before, after in pairwise(list(rows)):
-        for start, later in ((before, 1), (after, -1)):
-            moment = datetime.fromtimestamp(window._step_start(to_micros(start), later) / SECOND, zone)
-            rows.setdefault(moment.astimezone(timezone(moment.utcoffset() or timedelta())), 0)
-    return dict(sorted(rows.items()))
-
-
 def _curves(summary: Summary) -> Curves:
     assert summary.whole.curves
     return summary.whole.curves
+
+
+def _sweep(summary: Summary) -> tuple[Array, Counts]:
+    assert summary.whole.sweep
+    return summary.whole.sweep()
 
 
 def _has_probabilities(summary: Summary) -> bool:
@@ -197,11 +140,15 @@ def _has_probabilities(summary: Summary) -> bool:
 
 
 def _guide(name: str, left: float, right: float) -> Line:
-    return Line(name, np.array(_UNIT), np.array([left, right]), "#7b8794", "guide")
+    return Line(name, np.array(_UNIT), np.array([left, right]), GREY, "guide")
 
 
 def _point(name: str, x: float, y: float) -> Line:
     return Line(name, np.array([x]), np.array([y]), COLOURS[1], "point", has_dots=True)
+
+
+def _best(metric: str, threshold: float, x: float, y: float) -> Line:
+    return replace(_point(f"Best {metric}, threshold near {threshold:.3g}", x, y), colour=COLOURS[2])
 
 
 def _as_predicted(summary: Summary, x: str, y: str) -> list[Line]:
@@ -219,7 +166,7 @@ def _score_range(summary: Summary) -> Ends | None:
     return _UNIT if _has_probabilities(summary) else None
 
 
-def _range(names: Sequence[str], lines: Sequence[Line]) -> Ends | None:
+def value_range(names: Sequence[str], lines: Sequence[Line]) -> Ends | None:
     """0 to 1, unless a metric has no upper bound or dips below 0. A difference lies evenly around 0."""
     if any(name.startswith(f"{DIFFERENCE}.") for name in names):
         drawn = np.concatenate([y for line in lines for y in (line.y, *(line.band or ()))])

@@ -35,7 +35,7 @@ def grid(summary: Summary, most: int) -> Grid:
     names, classes = [shown(label, 24) for label in labels], [summary.counts[label] for label in labels]
     total = sum(classes[0])
     true, predicted = [c.tp + c.fn for c in classes], [c.tp + c.fp for c in classes]
-    rest_name = ["(others)"] if note else [] if summary.answered is None else [answer(None)]
+    rest_name = ["(others)"] if note else [answer(None)] if summary.answered else []
     if rest_name:  # So that each row still adds up to its class.
         place = {label: place for place, label in enumerate(labels)}
         others: list[float] = [0] * len(labels)

@@ -1,57 +1,66 @@
 """One number of a report by name, for a gate."""
 
 import math
-import re
+from typing import NamedTuple
 
 from .._formulas.metric import split_name
 from .._state.about import DIFFERENCE
 from .change import Change
-from .reading import warnings_as
+from .quiet import warnings_as
 from .summary import Summary
 
+_ENDS = ("value", "low", "high")
 
-def number_in(report: Summary | Change, given: str) -> float:
-    """``rows``, a metric, or an end of its 95% interval, as ``recall_low``. NaN if it is undefined.
+
+class Found(NamedTuple):
+    # The least and the most that it can be, where the labels allow two readings. NaN if it is undefined.
+    values: tuple[float, ...]
+    unscored: int = 0  # The rows that count in the report, but not in this number.
+    lacks_a_class: bool = False  # It is an average of classes, one of which has no true row.
+
+
+def sides_of(report: Summary | Change) -> dict[str, Summary]:
+    return {"": report} if isinstance(report, Summary) else {"before": report.before, "after": report.after}
+
+
+def look_up(report: Summary | Change, given: str) -> Found:
+    """``rows``, a metric, or an end of its 95% interval, as ``recall_low``.
 
     A name that these rows cannot give, however many they are, raises a ValueError.
     """
     owner, dot, name = given.rpartition(".")
     metric, _, end = (name := name.lower()).rpartition("_")
-    if end not in ("low", "high"):
+    if end not in _ENDS[1:]:
         metric, end = name, "value"
-    place = ("value", "low", "high").index(end)
+    place, sides = _ENDS.index(end), sides_of(report)
     try:
         if isinstance(report, Summary):
-            return _of_summary(report, owner + dot + metric, place)
-        if owner == DIFFERENCE:
-            return report.contrast[metric][place]
-        if owner not in ("before", "after"):
-            sides = ", ".join(f"{side}.{name}" for side in (DIFFERENCE, "before", "after"))
-            raise ValueError(f"{given} does not say which side it means; give one of {sides}.")
-        return _of_summary(getattr(report, owner), metric, place)
+            values = _of_summary(report, owner + dot + metric, place)
+        elif owner == DIFFERENCE:
+            values = (report.contrast[metric][place],)
+        elif owner in sides:
+            values, sides = _of_summary(sides[owner], metric, place), {owner: sides[owner]}
+        else:
+            choices = ", ".join(f"{side}.{name}" for side in (DIFFERENCE, *sides))
+            raise ValueError(f"{given} does not say which side it means; give one of {choices}.")
     except TypeError:
         raise ValueError(f"{metric} needs an argument of its own; name another metric.") from None
+    unscored = sum(max(side.rows - side.whole.holder(metric).rows, 0) for side in sides.values())
+    return Found(values, unscored, any(side.whole.lacks_a_class(metric) for side in sides.values()))
 
 
-def rows_lacking(report: Summary | Change, given: str) -> int:
-    """The rows that count in the report but not in this number, as those without a score."""
-    name = re.sub("_(low|high)$", "", given.rpartition(".")[2].lower())
-    sides = [report] if isinstance(report, Summary) else [report.before, report.after]
-    return sum(max(side.rows - side.whole.rows_in(name), 0) for side in sides)
-
-
-def _of_positive_class(summary: Summary) -> dict[str, float]:
-    """Where each class has scores, a plain name means the positive class's, as recall does."""
-    return {} if summary.whole.positive is None else summary.class_scores.get(summary.whole.positive, {})
-
-
-def _of_summary(summary: Summary, name: str, place: int) -> float:
+def _of_summary(summary: Summary, name: str, place: int) -> tuple[float, ...]:
     if name in ("rows", "skipped") and not place:
-        return float(getattr(summary, name))
+        return (float(getattr(summary, name)),)
     with warnings_as([]):
-        if name == "cost" and "cost" in summary.metrics:
-            return math.nan if place else summary.metrics["cost"]
         main, averaged = split_name(name)
-        if not averaged and main in (own := _of_positive_class(summary)):
-            return math.nan if place else own[main]
-        return summary.whole.with_ends(name)[place] if place else summary.whole.value(name)
+        # Where each class has scores, a plain name means the positive class's, as recall does.
+        own = {} if summary.whole.positive is None else summary.class_scores.get(summary.whole.positive, {})
+        is_cost = name == "cost" and "cost" in summary.metrics
+        if not averaged and main in own:
+            return (math.nan if place else own[main],)
+        if place:
+            return (math.nan if is_cost else summary.whole.with_ends(name)[place],)
+        if both := summary.both(name):
+            return float(both.least), float(both.most)
+        return (summary.metrics[name] if is_cost else summary.whole.value(name),)

@@ -5,9 +5,10 @@ from html import escape
 from typing import Any, TextIO
 
 from .._errors import quoted
+from .._monitoring.reading import Reading
 from .change import Change
-from .context import Context
-from .records import write_json
+from .context import Context, record_of
+from .json_report import write_json
 from .spreadsheet import write_csv
 from .summary import Summary
 
@@ -58,10 +59,18 @@ class Page(Report):
         return f'<iframe sandbox srcdoc="{escape(self)}" style="width:100%;height:80vh;border:0"></iframe>'
 
 
-def as_text(state: Any, *, pos_label: Any = None, format: str = "text") -> str:
+def as_text(
+    state: Any, *, pos_label: Any = None, format: str = "text", context: Context | None = None
+) -> str:
     file = io.StringIO()
-    write(state, format, file, pos_label=pos_label)
+    write(state, format, file, pos_label=pos_label, context=context)
     return (Page if format == "html" else Report)(file.getvalue().rstrip("\n"))
+
+
+def monitor_report(reading: Reading, source: str, pos_label: Any = None, format: str = "text") -> str:
+    """What `show` prints of a monitor."""
+    context = Context.of(record_of(reading), verdict=reading.verdict, sources=[source])
+    return as_text(reading.snapshot, pos_label=pos_label, format=format, context=context)
 
 
 def as_notebook_html(state: Any) -> str:

@@ -1,113 +1,99 @@
 """The tables by slice and by step."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from .._analysis.difference import HANDFUL
+from .._inputs.labels import Label
 from .._state.about import about, short_title
-from .change import Move
-from .reading import warnings_as
-from .safe import number, shown, signed, span
-from .sections import Section, scale_of, step_names
-from .summary import Group, Summary
+from .._state.census import Parts
+from .quiet import warnings_as
+from .safe import in_full, shown, span
+from .scope import withheld_in
+from .sections import NO_TABLE, Section, cell, scale_of, step_names
+from .summary import Summary
 
 
-def ranked_slices(summary: Summary, name: str | None = None, by: Sequence[str] | None = None) -> list[Group]:
+def slice_names(parts: Parts, spelt: Callable[[Label | None], str] = shown) -> list[str]:
+    return [", ".join(map(spelt, key)) for key in parts.keys]
+
+
+def ranked_slices(summary: Summary, name: str | None = None, by: Sequence[str] | None = None) -> Parts:
     """Worst first by the hopeful end of the interval, so that a few unlucky rows do not come first."""
-    groups = summary.groups(by, steps=False) if summary.slice_names else []
-    lead = name or _ranking_metric(summary)
+    parts, lead = summary.slices(by), name or _ranking_metric(summary)
+    if not summary.slice_names:
+        return parts[[]]
     if lead is None:
-        return sorted(groups, key=lambda group: -group.reading.leaf.n)
-    sign = 1 if about(lead).bigger_is_better else -1
-
-    def at_best(group: Group) -> float:
-        value = group.reading.value(lead)
-        ends = group.reading.intervals([lead]).get(lead, (value,))
-        return math.inf if math.isnan(value) else max(sign * end for end in ends)
-
+        return parts[np.argsort(-parts.rows, kind="stable")]
     with warnings_as([]):
-        return sorted(groups, key=at_best)
+        at_best = np.fmax.reduce(parts.with_ends(lead) * (1 if about(lead).bigger_is_better else -1))
+    return parts[np.argsort(at_best, kind="stable")]
 
 
 def _ranking_metric(summary: Summary) -> str | None:
     return next((name for name in summary.headline[:1] if about(name).has_direction), None)
 
 
-def slices(summary: Summary, most: int, moved: Sequence[Move] = ()) -> list[Section]:
+def slices(summary: Summary, most: int) -> list[Section]:
     """Each slice name by itself and then, if there are several, their crossings."""
-    names = summary.slice_names
-    alone = [(name,) for name in names] if len(names) > 1 else []
-    return [slices_by(summary, by, most) for by in alone] + [slices_by(summary, names, most, moved)]
+    names = [name for name in summary.slice_names if name not in summary.context.view.slice]
+    tables = [slices_by(summary, [name], most) for name in names]
+    return [*tables, slices_by(summary, names, most)] if len(names) > 1 else tables
 
 
-def slices_by(summary: Summary, by: Sequence[str], most: int, moved: Sequence[Move] = ()) -> Section:
+def slices_by(summary: Summary, by: Sequence[str], most: int) -> Section:
     ranked, lead = ranked_slices(summary, by=by), _ranking_metric(summary)
     order = "worst" if lead else "largest"
     order += f" for {shown(list(summary.whole.models)[1])}" if summary.whole.models else ""
-    first = {tuple(move.by.values()): place for place, move in enumerate(moved)}
-    ranked.sort(key=lambda group: first.get(tuple(group.by.values()), len(first)))
     note = f"The first {most} of {len(ranked):,}; JSON and CSV have all. " if len(ranked) > most else ""
-    with warnings_as([]):
-        if len(ranked) > 1 and lead and ranked[0].reading.intervals([lead]):
-            note += "Ranked by the top of the interval, so that a small slice is not worst by bad luck."
-    key = ", ".join(map(shown, by))
+    if len(ranked) > 1 and lead and not math.isnan(ranked.with_ends(lead)[1, 0]):
+        note += "Ranked by the top of the interval, so that a small slice is not worst by bad luck."
+    key, first = ", ".join(map(shown, by)), ranked[range(min(most, len(ranked)))]
     title = f"Slices by {key}" if len(summary.slice_names) > 1 else "Slices"
-    title += f", changed first and then {order}" if moved else f", {order} first"
-    return _by_group(summary, title, key, [group.name for group in ranked[:most]], ranked[:most], note)
+    section = _by_part(summary, f"{title}, {order} first", key, slice_names(first, in_full), first, note)
+    section.keys = [summary.context.view.slice | first.by(place) for place in range(len(first))]
+    if summary.whole.models and lead:
+        models = list(summary.whole.models)
+        _name_the_better(section, models if about(lead).bigger_is_better else models[::-1], first)
+    return section
+
+
+def _name_the_better(section: Section, models: list[str], parts: Parts) -> None:
+    """The second of `models` is the better where the difference is surely above 0."""
+    section.header.append("Better")
+    for row, (_, low, high), rows in zip(section.rows, section.marks, parts.rows.tolist(), strict=True):
+        row.append(shown(models[low > 0]) if (low > 0 or high < 0) and rows > HANDFUL else "cannot tell")
+    section.note += " Each slice is judged by itself, so one in 20 may name a better model by chance."
 
 
 def steps(summary: Summary, most: int) -> Section:
-    groups = [] if summary.whole.volume else summary.steps  # Predictions have a table with drift.
-    note = f"The last {most} of {len(groups):,} steps; JSON and CSV have all." if len(groups) > most else ""
-    key = f"From ({summary.zone})"
-    return _by_group(summary, "Over time", key, step_names(groups[-most:]), groups[-most:], note)
+    if summary.whole.volume:  # Predictions have a table with drift.
+        return NO_TABLE
+    count = len(summary.steps)
+    note = f"The last {most} of {count:,} steps; JSON and CSV have all." if count > most else ""
+    last = summary.steps[range(count)[-most:]]
+    names = step_names(last, summary.scope.provisional)
+    return _by_part(summary, "Each step", f"From ({summary.zone})", names, last, note)
 
 
-def moves(summary: Summary, found: Sequence[Move] | None, most: int) -> Section:
-    if found is None:
-        return Section("", [], [])
-    rows = [
-        [
-            ", ".join(map(shown, move.by.values())),
-            shown(short_title(move.metric)),
-            *map(number, (move.before, move.after)),
-            signed(move.difference.value),
-            span(move.difference[1:]),
-        ]
-        for move in found[:most]
-    ]
-    header = [
-        ", ".join(map(shown, summary.slice_names)),
-        "Metric",
-        "Before",
-        "Last step",
-        "Change",
-        "Interval",
-    ]
-    title = f"Slices {'whose predictions' if summary.whole.volume else 'that'} changed in the last step"
-    last = f"The last step, from {step_names(summary.steps)[-1]}, against the steps before it"
-    note = f"{last}: no slice changed by more than chance."
-    if found:
-        note = f"{last}. The intervals allow for the number of slices: all hold together 95% of the time."
-        note += f" {len(found) - most:,} more slices changed." * (len(found) > most)
-    return Section(title, header, rows, note, 2, spare=(5,), shows_empty=True)
-
-
-def _by_group(
-    summary: Summary, title: str, key: str, names: list[str], groups: list[Group], note: str
-) -> Section:
-    rows = [[name, f"{group.reading.leaf.n:,}"] for name, group in zip(names, groups, strict=True)]
+def _by_part(summary: Summary, title: str, key: str, names: list[str], parts: Parts, note: str) -> Section:
+    rows = [[name, f"{size:,}"] for name, size in zip(names, parts.rows.tolist(), strict=True)]
     if not summary.headline:
         return Section(title, [key, "Rows"], rows, note)
     lead, *others = summary.headline
     with warnings_as([]):
-        marks = [group.reading.with_ends(lead) for group in groups]
-        for row, group, (value, *ends) in zip(rows, groups, marks, strict=True):
-            row += [
-                number(value),
-                span((ends[0], ends[1])),
-                *map(number, group.reading.values(others).values()),
-            ]
+        values, marks = parts.metrics(summary.headline), list(map(tuple, parts.with_ends(lead).T.tolist()))
+        withheld = {name: withheld_in(parts, name) for name in summary.headline}
+    for place, (row, (_, low, high)) in enumerate(zip(rows, marks, strict=True)):
+        first, *rest = (cell(values[name][place].item(), withheld[name][place]) for name in summary.headline)
+        row += [first, span((low, high)), *rest]
+    if not summary.scope.uneven and any(places.any() for places in withheld.values()):
+        note += " Where a value is withheld, some predictions got a label more often than others."
     header = [key, "Rows", short_title(lead), "95% interval" if any(row[3] for row in rows) else ""]
     header += [shown(short_title(name)) for name in others]
     scale = scale_of(short_title(lead), about(lead).bounds, marks)
-    return Section(title, header, rows, note, spare=range(len(header) - 1, 3, -1), marks=marks, scale=scale)
+    return Section(
+        title, header, rows, note.strip(), spare=range(len(header) - 1, 3, -1), marks=marks, scale=scale
+    )

@@ -1,18 +1,14 @@
 """The sentences above a report's tables: what was read, what is missing, and what the rows show."""
 
 import math
-from collections.abc import Mapping
 
 from .._analysis.difference import HANDFUL
-from .._errors import quoted
-from .._inputs.times import SECOND
-from .._monitoring.alarm import Alarm
+from .._errors import listed
 from .._state.about import about, in_sentence, short_title
 from .change import Change, Contrast
 from .context import Context
-from .safe import counted, moment, number, printable, shown, span
-from .series import newest_step_end, window_of
-from .summary import Summary, answered
+from .safe import counted, day, number, printable, shown, span
+from .summary import Summary
 
 _MOST_NAMED = 5
 # The tallies that mean something is amiss.
@@ -27,9 +23,11 @@ _LOSSES = {
 
 
 def overview(summary: Summary) -> str:
-    parts = [counted(summary.rows, "row") + " without labels" * bool(summary.whole.volume)]
-    parts += [f"{summary.skipped:,} skipped for a missing or ignored value"] if summary.skipped else []
-    parts += [counted(len(summary.labels), "class", "classes")] if summary.labels else []
+    parts = [counted(summary.rows, "row") + (" without labels" if summary.whole.volume else "")]
+    if summary.skipped:
+        parts.append(f"{summary.skipped:,} skipped for a missing or ignored value")
+    if summary.labels:
+        parts.append(counted(len(summary.labels), "class", "classes"))
     if summary.whole.positive is not None and summary.rows:
         parts.append(f"positive class: {shown(summary.whole.positive)}")
     return ", ".join(parts)
@@ -38,24 +36,27 @@ def overview(summary: Summary) -> str:
 def overview_of_change(change: Change) -> str:
     sources = change.context.sources if len(change.context.sources) == 2 else ("", "")
     sides = zip(("Before", "After"), sources, (change.before, change.after), strict=True)
-    return " ".join(
-        f"{side}: {printable(source)}{', ' * bool(source)}{counted(summary.rows, 'row')}"
-        + (f", {summary.skipped:,} skipped." if summary.skipped else ".")
-        for side, source, summary in sides
-    )
+    sentences = []
+    for side, source, summary in sides:
+        parts = [printable(source), counted(summary.rows, "row")]
+        if summary.skipped:
+            parts.append(f"{summary.skipped:,} skipped")
+        sentences.append(f"{side}: {', '.join(filter(None, parts))}.")
+    return " ".join(sentences)
 
 
 def origin(context: Context) -> list[str]:
     columns = "; ".join(
-        f"{role} {_some(list(map(shown, names)))}" for role, names in context.columns.items() if names
+        f"{role} {listed(names, _MOST_NAMED, shown)}" for role, names in context.columns.items() if names
     )
-    parts = [f"From {_some(list(map(printable, context.sources)))}."] if context.sources else []
+    parts = [f"From {listed(context.sources, _MOST_NAMED, printable)}."] if context.sources else []
+    parts += [f"Only {context.view}."] if context.view else []
     parts += [f"Columns: {columns}."] if columns else []
     return [" ".join(parts)] if parts else []
 
 
 def missing(summary: Summary) -> list[str]:
-    """How many predictions have no label, and how many rows no answer."""
+    """How many predictions have no label, how many rows no answer, and which steps are too young."""
     tallies, sentences = summary.context.coverage or {}, []
     labelled, pending, timed_out = (tallies.get(name, 0) for name in ("labelled", "pending", "timed_out"))
     if total := labelled + pending + timed_out:
@@ -63,74 +64,61 @@ def missing(summary: Summary) -> list[str]:
         share = f"{unlabelled:,} of {counted(total, 'prediction')} ({_percent(unlabelled / total)})"
         rest = f"; {timed_out:,} of them timed out, and the rest still wait" if pending and timed_out else ""
         sentences.append(f"No label for {share}{rest}." if unlabelled else "Every prediction has its label.")
+    if excused := summary.context.left_out.excused:
+        sentences.append(f"The metrics leave out {counted(excused, 'row')}, as --unanswered skip asked.")
+    if (young := summary.scope.provisional) and not summary.scope.all_young:
+        sentences.append(f"The steps from {day(young)} are provisional, and not in these figures.")
     return sentences + _answers(summary)
 
 
 def _answers(summary: Summary) -> list[str]:
     owners = {f" from {shown(name)}": model for name, model in (summary.whole.models or {}).items()}
-    return [
-        f"{_percent(share)} of the rows got an answer{whose}; the rest count as wrong."
-        for whose, model in (owners or {"": summary.whole}).items()
-        if (share := answered(model)) is not None
-    ]
-
-
-def _lag(summary: Summary) -> list[str]:
-    """A window ends at its newest labelled row, however slowly the labels come."""
-    served, window = summary.context.served, window_of(summary.state)
-    if served is None or window is None or window._length is None:
-        return []
-    measured, newest = newest_step_end(summary.state), newest_step_end(served)
-    if not (measured and newest):
-        return []
-    if window._step_start(int(newest * SECOND) - 1) - measured * SECOND <= window._length / 2:
-        return []
-    return [f"Labels lag far behind: the metrics are of predictions made before {moment(measured)}."]
-
-
-def losses(summary: Summary) -> list[str]:
-    tallies = summary.context.coverage or {}
-    lost = [sentence.format(tallies[name]) for name, sentence in _LOSSES.items() if tallies.get(name)]
-    return _blind(summary) + _lag(summary) + lost
-
-
-def _blind(summary: Summary) -> list[str]:
-    """The alarms whose silence says nothing."""
-    return [
-        f"The alarm {quoted(shown(name))} cannot judge these rows. {printable(objection)}"
-        for name, alarm in summary.context.alarms.items()
-        if (objection := alarm._objection(summary.whole.leaf))
-    ]
-
-
-def fired(alarms: Mapping[str, Alarm]) -> list[str]:
     sentences = []
-    for name, alarm in alarms.items():
-        if alarm.fired:
-            keys = [
-                ", ".join(map(shown, by.values())) for by, has_fired in alarm._slices() if has_fired and by
-            ]
-            where = f" in {', '.join(map(shown, alarm._slice_names))} {_some(keys, '; ')}" if keys else ""
-            sentences.append(f"The alarm {quoted(shown(name))} has fired: {alarm._condition()}{where}.")
+    for whose, model in (owners or {"": summary.whole}).items():
+        if answers := summary.answers_of(model):
+            share, accuracy = answers
+            sentences.append(f"{_percent(share)} of the rows got an answer{whose}; the rest count as wrong.")
+            if not math.isnan(accuracy):
+                sentences[-1] += f" Accuracy among the answered rows is {number(accuracy)}."
     return sentences
+
+
+def doubts(summary: Summary) -> list[str]:
+    """What stands between these figures and a claim about the model."""
+    scope, tallies = summary.scope, summary.context.coverage or {}
+    sentences = [f"Some values are withheld. {printable(scope.uneven)}"] if summary.withheld else []
+    if scope.all_young:
+        sentences.append("These figures are provisional: all their steps are younger than mature_after.")
+    if uncounted := summary.context.left_out.uncounted:
+        sentences.append(
+            f"Rows that could not be counted, for want of a time, weight or score: {uncounted:,}."
+        )
+    return sentences + [
+        sentence.format(tallies[name]) for name, sentence in _LOSSES.items() if tallies.get(name)
+    ]
 
 
 def verdict(contrast: Contrast, *, of_models: bool) -> str:
     """One sentence on the first metric, decided by its interval."""
     name, (first, second) = contrast.main[0], map(shown, contrast.names)
     (value, low, high), metric = contrast[name], in_sentence(short_title(name))
-    if math.isnan(value):
-        return f"These rows cannot tell yet: {metric} is undefined on at least one side."
+    is_unclear = not (low > 0 or high < 0) or min(side.leaf.n for side in contrast.sides) <= HANDFUL
+    if math.isnan(value) and is_unclear:
+        cause = "withheld" if contrast.is_uneven else "undefined"
+        return f"These rows cannot tell yet: the difference in {metric} is {cause}."
     order = f"{second} minus {first}"
     if math.isnan(low):
         return f"The difference in {metric} is {number(value)} ({order}), with no interval to judge it by."
-    if low <= 0 <= high or min(side.leaf.n for side in contrast.sides) <= HANDFUL:
+    if is_unclear:
         question = f"whether {first} or {second} is better" if of_models else "whether anything changed"
         found = f"{number(value)} ({order}; 95% interval {span((low, high))})"
         return f"These rows cannot tell yet {question}: the difference in {metric} is {found}."
     facts, rose = about(name), low > 0
     is_better = rose == facts.bigger_is_better
-    size = f"by {number(abs(value))} (95% interval {span((low, high) if rose else (-high, -low))})"
+    ends = span((low, high) if rose else (-high, -low))
+    size = (
+        f"by {ends} (95% interval)" if math.isnan(value) else f"by {number(abs(value))} (95% interval {ends})"
+    )
     if of_models:
         best, other = (second, first) if is_better else (first, second)
         direction = "higher" if facts.bigger_is_better else "lower"
@@ -141,17 +129,8 @@ def verdict(contrast: Contrast, *, of_models: bool) -> str:
     return f"{judged}: {metric} {'rose' if rose else 'fell'} {size}."
 
 
-def _some(names: list[str], separator: str = ", ") -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return separator.join(names[:_MOST_NAMED]) + more
-
-
 def _percent(share: float) -> str:
     """Never 0% or 100% for a share that is not."""
-    return (
-        f"{share:.1%}"
-        if share in (0, 1) or 0.001 <= share <= 0.999
-        else "over 99.9%"
-        if share > 0.5
-        else "under 0.1%"
-    )
+    if share in (0, 1) or 0.001 <= share <= 0.999:
+        return f"{share:.1%}"
+    return "over 99.9%" if share > 0.5 else "under 0.1%"

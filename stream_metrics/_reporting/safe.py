@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from datetime import UTC, datetime
 
 from .._inputs.labels import Label
@@ -15,12 +16,18 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def shown(label: Label | None, most: int = 40) -> str:
-    """A label or slice key for readers. A long one loses its middle, as both ends tell labels apart."""
+def in_full(label: Label | None) -> str:
+    """A label or slice key for readers."""
     text = "(missing)" if label is None else printable(str(label))
-    if not text or text != text.strip():
-        text = f'"{text}"'
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}...{text[2 - most // 2 :]}"
+    return text if text and text == text.strip() else f'"{text}"'
+
+
+def shown(label: Label | None, most: int = 40) -> str:
+    """The middle of a long one gives way to a checksum, so that names which differ there stay apart."""
+    if len(text := in_full(label)) <= most:
+        return text
+    kept = most // 2 - 5
+    return f"{text[:kept]}..{zlib.crc32(text.encode()) >> 8:06x}..{text[-kept:]}"
 
 
 def answer(label: Label | None, most: int = 40) -> str:
@@ -31,7 +38,7 @@ def for_spreadsheet(value: object) -> object:
     """A CSV cell: text that a spreadsheet would run gets a quote before it, and 0/0 is left blank."""
     if isinstance(value, str):
         runs = value.startswith(("\t", "\r", "\n")) or value.lstrip().startswith(("=", "+", "-", "@"))
-        return "'" * runs + printable(value)
+        return f"'{printable(value)}" if runs else printable(value)
     return value if value == value else None
 
 
@@ -51,6 +58,11 @@ def moment(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
+def day(at: datetime) -> str:
+    """With its time and zone, unless it is midnight."""
+    return f"{at:%Y-%m-%d %H:%M %Z}" if at.hour or at.minute else f"{at:%Y-%m-%d}"
+
+
 def amount(count: float) -> str:
     """A count, or a sum of weights."""
     return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}" if count >= 10 else f"{count:.3g}"
@@ -65,7 +77,7 @@ def span(ends: tuple[float, float] | None) -> str:
 
 
 def signed(value: float) -> str:
-    return "+" * (value > 0) + number(value)
+    return f"+{number(value)}" if value > 0 else number(value)
 
 
 def chance(p: float) -> str:

@@ -3,17 +3,21 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
+from .._formulas.metric import Counts
 from .._inputs.labels import Label
 from .._state.about import about, short_title
+from .._state.census import Parts
 from .._state.readings import Ends
-from .safe import amount, answer, number, shown, span
-from .summary import Group, Summary
+from .safe import amount, answer, number, printable, shown, span
+from .summary import Summary, leading
 
+_BEST = {"f1": "Best F1", "informedness": "Best Youden's J", "cost": "Cheapest"}
 _CLASS_METRICS = ["precision", "recall", "specificity", "f1"]
 
 
@@ -38,10 +42,14 @@ class Section:
     meanings: Sequence[str] = ()
     marks: Sequence[tuple[float, float, float]] = ()
     scale: Scale | None = None
+    keys: Sequence[Mapping[str, Label | None]] = ()  # Each row's slice, to which a live page links.
     shows_empty: bool = False  # Without rows, its note is the news.
 
     def __bool__(self) -> bool:
         return bool(self.rows) or self.shows_empty
+
+
+NO_TABLE = Section("", [], [])
 
 
 def metric_names(summary: Summary) -> dict[str, list[str]]:
@@ -53,9 +61,9 @@ def metric_names(summary: Summary) -> dict[str, list[str]]:
         is_binary = positive is not None and len(summary.labels) <= 2
         kept = ("macro_f1",) if is_binary else ("macro_", "weighted_precision", "weighted_f1")
         averages = [name for name in averages if name.startswith(kept)]
+    costs = ["cost"] if "cost" in summary.metrics else []
     headings = {
-        f"{shown(positive)} against the rest": families.pop("positive", [])
-        + ["cost"] * ("cost" in summary.metrics),
+        f"{shown(positive)} against the rest": families.pop("positive", []) + costs,
         "All classes": families.pop("overall", []) + averages,
         **{family.capitalize(): names for family, names in families.items()},
     }
@@ -69,11 +77,32 @@ def baseline(summary: Summary) -> str:
     return f"Always guessing {shown(guess['label'])} has an accuracy of {number(guess['accuracy'])}.{verdict}"
 
 
+def value(summary: Summary, name: str) -> str:
+    return cell(summary.metrics[name], name in summary.withheld)
+
+
+def cell(found: float, is_withheld: bool) -> str:
+    return "withheld" if is_withheld and math.isnan(found) else number(found)
+
+
+def readings(summary: Summary) -> Section:
+    rows = []
+    for name in dict.fromkeys(summary.headline + leading(summary.whole)):
+        if name in summary.withheld:
+            both = ("unknown" if math.isnan(each) else number(each) for each in summary.withheld[name])
+            rows.append([printable(about(name).title), *both])
+    note = (
+        "Labelled takes the rows with a label as they are. Reweighted scales each predicted class up to "
+        "all its rows. Counts cannot say which is right, so an interval covers both."
+    )
+    return Section("Two readings of the withheld metrics", ["Metric", "Labelled", "Reweighted"], rows, note)
+
+
 def metrics(summary: Summary) -> list[Section]:
     sections = []
     for heading, names in () if summary.whole.models else metric_names(summary).items():
         found = summary.intervals(names)
-        rows = [[about(name).title, number(summary.metrics[name]), span(found.get(name))] for name in names]
+        rows = [[about(name).title, value(summary, name), span(found.get(name))] for name in names]
         note = baseline(summary) if "accuracy" in names else ""
         header = ["Metric", "Value", "95% interval" if found else ""]
         sections.append(Section(heading, header, rows, note, meanings=[about(n).meaning for n in names]))
@@ -81,7 +110,7 @@ def metrics(summary: Summary) -> list[Section]:
 
 
 def matrix(summary: Summary) -> Section:
-    columns = [*summary.labels, *[None] * (summary.answered is not None)]
+    columns = [*summary.labels, None] if summary.answered else [*summary.labels]
     rows = [
         [shown(true), *(amount(summary.cells.get((true, pred), 0)) for pred in columns)]
         for true in summary.labels
@@ -100,36 +129,34 @@ def confusions(summary: Summary, most: int) -> Section:
 
 
 def classes(summary: Summary, most: int) -> Section:
-    labels, title, note = list(summary.counts), "Classes", ""
-    if len(labels) > most:
-        title, note = (
-            "Worst classes",
-            f"The {most} of {len(labels):,} with the lowest F1; JSON and CSV have all.",
-        )
-        labels = heapq.nsmallest(most, labels, key=lambda label: _class_rank(summary, label))
+    labels, note = _worst(list(summary.counts), most, "F1", partial(_class_rank, summary))
+    is_uneven = bool(summary.scope.uneven)
     rows = [
         [
             shown(label),
             *map(amount, (_size(summary, label), *summary.counts[label][:3])),
-            *map(number, summary.class_metrics(label, _CLASS_METRICS).values()),
+            *(cell(each, is_uneven) for each in summary.class_metrics(label, _CLASS_METRICS).values()),
         ]
         for label in labels
     ]
     header = ["Class", "Size", "TP", "FP", "FN", *map(short_title, _CLASS_METRICS)]
-    return Section(title, header, rows, note, spare=(2, 3, 4, 7))
+    return Section("Worst classes" if note else "Classes", header, rows, note, spare=(2, 3, 4, 7))
 
 
 def scored_classes(summary: Summary, most: int) -> Section:
     scores = summary.class_scores
-    labels, title, note = list(scores), "Scores by class", ""
-    if len(labels) > most:
-        title, note = (
-            "Scores of the worst classes",
-            f"The {most} of {len(labels):,} with the lowest AUC; JSON and CSV have all.",
-        )
-        labels = heapq.nsmallest(most, labels, key=lambda label: _undefined_last(scores[label]["roc_auc"]))
+    labels, note = _worst(list(scores), most, "AUC", lambda label: _undefined_last(scores[label]["roc_auc"]))
+    title = "Scores of the worst classes" if note else "Scores by class"
     rows = [[shown(label), *map(number, scores[label].values())] for label in labels]
     return Section(title, ["Class", *map(short_title, next(iter(scores.values()), ()))], rows, note)
+
+
+def _worst(labels: list[Label], most: int, by: str, rank: Callable[[Label], Any]) -> tuple[list[Label], str]:
+    """All the classes, or else the worst and a note that says so."""
+    if len(labels) <= most:
+        return labels, ""
+    note = f"The {most} of {len(labels):,} with the lowest {by}; JSON and CSV have all."
+    return heapq.nsmallest(most, labels, key=rank), note
 
 
 def _undefined_last(value: float) -> float:
@@ -145,24 +172,31 @@ def _class_rank(summary: Summary, label: Label) -> tuple[float, float]:
     return _undefined_last(f1), -_size(summary, label)
 
 
-def cheapest(summary: Summary) -> Section:
-    title, header = "Cheapest threshold", ["Mean cost", "TP", "FP", "FN", "TN", "Precision", "Recall"]
-    if not (best := summary.cheapest) or not summary.costs:
-        return Section(title, header, [])
-    counts = [amount(best[cell]) for cell in ("tp", "fp", "fn", "tn")]
-    # Every digit of the threshold, since a rounded one would give other counts.
-    row = [
-        repr(best["threshold"]),
-        number(best["cost"]),
-        *counts,
-        number(best["precision"]),
-        number(best["recall"]),
+def thresholds(summary: Summary) -> Section:
+    points = {_BEST[name]: (at, at["value"]) for name, at in summary.best.items()}
+    note = f"Predict {shown(summary.whole.positive)} from this score up. New rows may do worse."
+    if summary.cheapest and summary.costs:
+        points[_BEST["cost"]] = summary.cheapest, summary.cheapest["cost"]
+        fp, fn = summary.costs["fp"], summary.costs["fn"]
+        note += f" The cheapest has its mean cost, with a false alarm costing {fp:g} and a miss {fn:g}."
+    rows = [
+        [
+            title,
+            repr(at["threshold"]),  # Every digit, since a rounded one would give other counts.
+            number(best),
+            *(amount(at[name]) for name in Counts._fields),
+            *(number(at[name]) for name in _CLASS_METRICS[:3]),
+        ]
+        for title, (at, best) in points.items()
     ]
-    note = (
-        f"With a false alarm costing {summary.costs['fp']:g} and a miss {summary.costs['fn']:g}, predict "
-        f"{shown(summary.whole.positive)} from this score up. New rows may cost more."
-    )
-    return Section(title, ["Threshold", *header], [row], note, spare=(5, 2, 3, 4))
+    header = [
+        "Point",
+        "Threshold",
+        "Value",
+        *map(str.upper, Counts._fields),
+        *map(short_title, _CLASS_METRICS[:3]),
+    ]
+    return Section("Best thresholds", header, rows, note, spare=(6, 3, 4, 5, 9))
 
 
 def time_names(moments: Sequence[datetime]) -> list[str]:
@@ -176,8 +210,10 @@ def time_names(moments: Sequence[datetime]) -> list[str]:
     return [f"{text} ({at:%z})" if seen[text] > 1 else text for text, at in zip(texts, moments, strict=True)]
 
 
-def step_names(groups: Sequence[Group]) -> list[str]:
-    return time_names([group.start for group in groups if group.start])
+def step_names(steps: Parts, provisional: datetime | None = None) -> list[str]:
+    starts = [start for start in steps.starts if start]
+    named = zip(time_names(starts), starts, strict=True)
+    return [f"{name} (provisional)" if provisional and at >= provisional else name for name, at in named]
 
 
 def scale_of(title: str, bounds: Ends, marks: Sequence[tuple[float, float, float]]) -> Scale | None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from .change import Change
-from .records import document, document_of_change
+from .json_report import document, document_of_change, iso
 from .safe import for_spreadsheet
-from .summary import Record, Summary
+from .summary import Fields, Summary
 
 
 def write_csv(summary: Summary | Change, file: TextIO) -> None:
@@ -19,26 +19,40 @@ def write_csv(summary: Summary | Change, file: TextIO) -> None:
 def _of_summary(summary: Summary) -> Iterator[Sequence[Any]]:
     report = document(summary)
     positive, estimates = report["pos_label"], report.get("estimates", {})
-    places = [f"by_{name}" for name in summary.slice_names] + ["start"] * summary.timed
-    note = ["note"] * bool(estimates)
-    yield ["scope", *places, "label", "rows", "metric", "value", "low", "high", *note]
+    columns = ["scope", *(f"by_{name}" for name in summary.slice_names)]
+    columns += ["start"] if summary.timed else []
+    columns += ["label", "rows", "metric", "value", "low", "high"]
+    columns += ["note"] if estimates else []
+    yield columns
 
-    def rows(scope: str, label: Any, values: Record, part: Record | None = None) -> Iterator[Sequence[Any]]:
+    def rows(scope: str, label: Any, values: Fields, part: Fields | None = None) -> Iterator[Sequence[Any]]:
         part = part or {}
-        place = [part.get("by", {}).get(name) for name in summary.slice_names]
-        front = [scope, *place, *[part.get("start")] * summary.timed, label, part.get("rows", summary.rows)]
+        row = {f"by_{name}": key for name, key in part.get("by", {}).items()}
+        row |= {
+            "scope": scope,
+            "label": label,
+            "rows": part.get("rows", summary.rows),
+            "note": part.get("note"),
+        }
+        if start := part.get("start"):
+            row["start"] = iso(start)
         for name, value in values.items():
-            ends = part.get("intervals", {}).get(name, ("", ""))
-            yield [*front, name, value, *ends, *[part.get("note")] * len(note)]
+            low, high = part.get("intervals", {}).get(name, (None, None))
+            row.update(metric=name, value=value, low=low, high=high)
+            yield list(map(row.get, columns))
 
-    beside = {key: report[key] for key in ("skipped", "answered") if key in report}
+    beside = {"skipped": summary.skipped} | (summary.answered._asdict() if summary.answered else {})
     yield from rows("overall", positive, report["metrics"] | beside, report)
     yield from rows("coverage", None, report.get("coverage", {}))
     if summary.baseline:
         yield from rows("baseline", summary.baseline["label"], {"accuracy": summary.baseline["accuracy"]})
     yield from rows("cheapest_threshold", positive, summary.cheapest or {})
-    if "comparison" in report:
-        yield from rows("comparison", None, {"mcnemar": report["comparison"]["mcnemar"]})
+    for reading in ("labelled", "reweighted"):
+        yield from rows(
+            reading, positive, {name: both[reading] for name, both in report.get("readings", {}).items()}
+        )
+    if test := summary.whole.paired_test:
+        yield from rows("comparison", None, {test: report["comparison"][test]})
     for predicted in report.get("predicted", ()):
         yield from rows("predicted", predicted["label"], {"count": predicted["count"]})
     yield from rows("drift", None, report.get("drift", {}))

@@ -9,6 +9,7 @@ from .charts import Array, Chart, Line
 from .sections import time_names
 
 LEFT, TOP, HEIGHT = 52, 10, 250
+_MARGIN = 5  # So that the shade of a single step can be seen.
 
 
 def layout(chart: Chart) -> dict[str, Any]:
@@ -35,12 +36,14 @@ def layout(chart: Chart) -> dict[str, Any]:
         return shape
 
     if chart.is_timed:
-        times = sorted({time for line in chart.lines for time in line.x})
+        times = sorted({time for line in chart.lines if line.style == "line" for time in line.x})
         places = across(np.array([time.timestamp() for time in times]))
         x_ticks = _spaced(list(zip(places, time_names(times), strict=True)))
     else:
         x_ticks = [(across(tick), f"{tick:.10g}") for tick in _ticks(*x_range)]
+    young = chart.provisional and across(chart.provisional.timestamp()) - _MARGIN
     return {
+        "young": young,
         "chart": chart,
         "box": (LEFT, TOP, LEFT + width, TOP + HEIGHT),
         "lines": list(map(drawn, chart.lines, xs)),

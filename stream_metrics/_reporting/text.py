@@ -11,11 +11,11 @@ from rich.table import Table
 from rich.text import Text
 
 from .._state.about import about
-from . import contrasts, places, preface, sections, unlabelled
-from .change import Change, last_moves, of_models
-from .reading import has_quick_interval, warnings_as
+from . import contrasts, incident, places, predictions, preface, sections
+from .change import Change, of_models
+from .quiet import has_quick_interval, warnings_as
 from .safe import number, printable, span
-from .sections import Section
+from .sections import NO_TABLE, Section
 from .summary import Summary
 
 MOST_ROWS = 20
@@ -59,7 +59,8 @@ def one_line(state: Any, *, pos_label: Any = None) -> str:
 
 
 def _brief_names(summary: Summary) -> list[str]:
-    return list(dict.fromkeys(["accuracy"] * ("accuracy" in summary.names) + summary.headline))
+    first = ["accuracy"] if "accuracy" in summary.names else []
+    return list(dict.fromkeys(first + summary.headline))
 
 
 def _report(summary: Summary | Change, width: int) -> RenderableType:
@@ -67,29 +68,32 @@ def _report(summary: Summary | Change, width: int) -> RenderableType:
         head = [preface.verdict(summary.contrast, of_models=False), preface.overview_of_change(summary)]
         tables = [contrasts.differences(summary.contrast), contrasts.parts(summary, MOST_ROWS)]
         return _stacked(head, tables, summary.caveats())
-    context, contrast, outputs = summary.context, of_models(summary), unlabelled.Outputs(summary)
+    context, contrast, outputs = summary.context, of_models(summary), predictions.Outputs(summary)
     head = [preface.verdict(contrast, of_models=True)] if contrast else []
-    head += [*preface.fired(context.alarms), preface.overview(summary), *preface.origin(context)]
-    head += [*preface.missing(summary), *preface.losses(summary)]
-    tables = _measured(summary, width) if summary.rows else []
-    tables = [contrasts.of_models(summary, contrast), *tables] if contrast and tables else tables
-    return _stacked(head, [*tables, *unlabelled.tables(outputs, MOST_ROWS)], summary.caveats())
+    head += [*incident.sentences(context, 5), preface.overview(summary), *preface.origin(context)]
+    head += map(str, incident.falls(summary)[:3])
+    head += [*preface.missing(summary), *preface.doubts(summary)]
+    tables = [incident.events(context, MOST_ROWS)]
+    if summary.rows and contrast:
+        tables.append(contrasts.of_models(summary, contrast))
+    if summary.rows:
+        tables += _measured(summary, width)
+    return _stacked(head, [*tables, *predictions.tables(outputs, MOST_ROWS)], summary.caveats())
 
 
 def _measured(summary: Summary, width: int) -> list[Section]:
-    square = (
-        sections.matrix(summary) if summary.cells and len(summary.labels) <= MOST_MATRIX_CLASSES else None
-    )
-    if square and sum(_widths(square)) > width:
-        square = None
+    is_small = summary.cells and len(summary.labels) <= MOST_MATRIX_CLASSES
+    square = sections.matrix(summary) if is_small else NO_TABLE
+    fits = square and sum(_widths(square)) <= width
     return [
-        *([square] if square else []),
+        square if fits else NO_TABLE,
+        sections.readings(summary),
         *sections.metrics(summary),
-        sections.cheapest(summary),
+        sections.thresholds(summary),
         sections.classes(summary, MOST_ROWS),
         sections.scored_classes(summary, MOST_ROWS),
-        *([] if square else [sections.confusions(summary, MOST_ROWS // 2)]),
-        places.moves(summary, last_moves(summary), MOST_ROWS),
+        NO_TABLE if fits else sections.confusions(summary, MOST_ROWS // 2),
+        incident.changes(summary, MOST_ROWS),
         *places.slices(summary, MOST_ROWS),
         places.steps(summary, MOST_ROWS),
     ]

@@ -24,13 +24,10 @@ def log():
     random = np.random.default_rng(0)
     true, site, day = random.integers(0, 2, 900), random.choice(list("ABC"), 900), random.integers(0, 3, 900)
     score = np.round(1 / (1 + np.exp(-random.normal((2 * true - 1) * np.where(site == "C", 0.2, 1.5)))), 3)
-    pred, halves = (score >= 0.5).astype(int), []
-    for leaf, column in ((sm.ConfusionMatrix(), pred), (sm.ScoreHistogram(), score)):
-        halves.append(sm.TimeWindow(sm.Sliced(leaf, "site"), span=None, step="1d"))
-        halves[-1].update_many(true, column, at=np.datetime64("2025-03-01") + day, by=site)
-    return SimpleNamespace(
-        true=true, pred=pred, score=score, site=site, day=day, state=sm.Evaluation(*halves)
-    )
+    pred = (score >= 0.5).astype(int)
+    state = sm.TimeWindow(sm.Sliced(sm.Evaluation(), "site"), span=None, step="1d")
+    state.update_many(true, pred, score=score, at=np.datetime64("2025-03-01") + day.astype("m8[D]"), by=site)
+    return SimpleNamespace(true=true, pred=pred, score=score, site=site, day=day, state=state)
 
 
 @pytest.fixture(scope="session")

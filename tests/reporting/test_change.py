@@ -3,21 +3,26 @@ import io
 import json
 import math
 import re
-from html import unescape
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from pytest import approx
+from sklearn.metrics import f1_score
 
 import stream_metrics as sm
 from stream_metrics import plot
-from stream_metrics._reporting.change import Change, last_moves
-from stream_metrics._reporting.lookup import number_in
+from stream_metrics._reporting.change import Change
+from stream_metrics._reporting.lookup import look_up
 from stream_metrics._reporting.output import write_summary
 from stream_metrics._reporting.summary import Summary
 
 DAY = 86_400
+
+
+def number_in(report, name):
+    (value,) = look_up(report, name).values
+    return value
 
 
 def trial(both, first, second, neither, names=("old", "new"), w=None):
@@ -111,39 +116,57 @@ def test_two_states_that_cannot_be_compared_say_why():
     assert math.isnan(number_in(Change(matrix, matrix.empty()), "difference.f1_low"))
 
 
-def week(random, recalls, rows, last):
-    """Positive rows for each slice on three days; `last` replaces some recalls on the third."""
+def month(random, recalls, later):
+    """300 positive rows for each slice on 12 days; `later` replaces some recalls from the eighth."""
     state = sm.TimeWindow(sm.Sliced(sm.ConfusionMatrix(), "k"), span=None, step="1d")
-    for day, today in enumerate((recalls, recalls, recalls | last)):
-        keys, chances = np.repeat(list(today), rows), np.repeat(list(today.values()), rows)
-        state.update_many(
-            np.ones(len(keys), int), random.random(len(keys)) < chances, at=1e9 + day * DAY, by=keys
-        )
+    for day, today in enumerate([recalls] * 7 + [recalls | later] * 5):
+        keys, chances = np.repeat(list(today), 300), np.repeat(list(today.values()), 300)
+        state.update_many(np.ones(len(keys), int), random.random(len(keys)) < chances, at=day * DAY, by=keys)
     return state
 
 
-def test_a_fall_in_the_best_slice_is_named():
-    state = week(np.random.default_rng(0), {"FR": 0.97, "DE": 0.75, "ES": 0.8}, 1000, {"FR": 0.85})
-    (move,) = json.loads(state.report(format="json"))["changed"]
-    assert move["by"] == {"k": "FR"} and move["difference"]["high"] < 0
-    for text in (state.report(), unescape(state.report(format="html"))):
-        assert re.search(r"Slices that changed in the last step.*?FR.*?Slices, worst first", text, re.S)
+def test_an_old_fall_in_the_best_slice_is_named_and_a_rise_is_not():
+    state = month(np.random.default_rng(0), {"FR": 0.97, "DE": 0.75, "ES": 0.8}, {"FR": 0.85, "DE": 0.9})
+    (fall,) = json.loads(state.report(format="json"))["changed"]
+    assert (fall["by"], fall["metric"], fall["since"], fall["rows"]) == (
+        {"k": "FR"},
+        "recall",
+        "1970-01-08T00:00:00Z",
+        1500,
+    )
+    assert (fall["before"], fall["after"]) == approx((0.97, 0.85), abs=0.02)
+    for text in (state.report(), state.report(format="html")):
+        assert re.search(r"What got worse.*?FR.*?1970-01-08", text, re.S)
 
 
-def test_a_slice_of_two_models_changes_in_one_of_them():
+def test_a_slice_of_two_models_gets_worse_in_one_of_them():
     state = sm.TimeWindow(sm.Sliced(sm.Comparison("a", "b"), "k"), span=None, step="1d")
-    for day, second in enumerate([[1] * 100, [1, 0] * 50]):
-        state.update_many([1] * 100, {"a": [1] * 100, "b": second}, at=1e9 + day * DAY, by="FR")
-    assert [(move.metric, move.before, move.after) for move in last_moves(Summary(state))] == [
-        ("b.f1", 1, 2 / 3)
+    for day, second in enumerate([[1] * 100] * 5 + [[1, 0] * 50] * 3):
+        state.update_many([1] * 100, {"a": [1] * 100, "b": second}, at=day * DAY, by="FR")
+    assert [(fall.metric, fall.before, fall.after) for fall in Summary(state).search.falls] == [
+        ("b.recall", 1, 0.5)
     ]
+    (row,) = json.loads(state.report(format="json"))["comparison"]["slices"]
+    assert (row["by"], tuple(row["difference"].values())) == ({"k": "FR"}, state.pooled().difference("f1"))
 
 
 def test_many_equal_slices_seldom_cry_wolf():
-    random, recalls = np.random.default_rng(1), {f"s{i}": 0.9 for i in range(40)}
-    states = [week(random, recalls, 30, {}) for _ in range(10)]
-    assert sum(bool(last_moves(Summary(state))) for state in states) <= 1
-    assert "no slice changed by more than chance" in " ".join(states[0].report().split())
+    random, recalls = np.random.default_rng(1), {f"s{i}": 0.9 for i in range(20)}
+    assert sum(Summary(month(random, recalls, {})).search.falls != [] for _ in range(10)) <= 1
+
+
+def test_two_periods_and_two_models_are_averaged_over_the_shared_classes():
+    true, pred = [0, 1, 2] * 30, [0, 1, 2] * 29 + [0, 1, 9]
+    before, after, both = sm.ConfusionMatrix(), sm.ConfusionMatrix(), sm.Comparison("before", "after")
+    before.update_many([*true, 7], [*true, 7])
+    after.update_many(true, pred)
+    both.update_many(true, {"before": true, "after": pred})
+    expected = approx(f1_score(true, pred, labels=[0, 1, 2], average="macro"))
+    report = json.loads(written(Change(before, after), "json"))
+    assert (report["before"]["metrics"]["macro_f1"], report["after"]["metrics"]["macro_f1"]) == (1, expected)
+    assert "leave out 7, 9" in report["notes"][0]
+    report = json.loads(both.report(format="json"))
+    assert report["metrics"]["after.macro_f1"] == expected and "never true: 9" in report["notes"][-1]
 
 
 def test_the_plot_draws_each_difference_with_its_interval():

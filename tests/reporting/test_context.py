@@ -14,13 +14,18 @@ from sklearn import metrics as sk
 
 import stream_metrics as sm
 from stream_metrics import plot
-from stream_metrics._reporting import charts
+from stream_metrics._reporting import trends
 from stream_metrics._reporting.context import Context
-from stream_metrics._reporting.lookup import number_in
+from stream_metrics._reporting.lookup import look_up
+from stream_metrics._reporting.predictions import Outputs
 from stream_metrics._reporting.summary import Summary
-from stream_metrics._reporting.unlabelled import Outputs
 
 MATRIX = sm.ConfusionMatrix.from_counts(tp=80, fp=0, fn=20, tn=0)
+
+
+def number_in(report, name):
+    (value,) = look_up(report, name).values
+    return value
 
 
 def words(text):
@@ -66,7 +71,7 @@ def test_table_gives_the_four_counts(log):
     first = sm.table(log.state, ["tn", "fp", "fn", "tp"])[0]
     assert list(first.values())[3:] == sk.confusion_matrix(log.true[rows], log.pred[rows]).ravel().tolist()
     with pytest.raises(ValueError, match="predicted labels"):
-        sm.table(log.state.scores, "tp")
+        sm.table(log.state.pooled().scores, "tp")
     with pytest.raises(ValueError, match="positive"):
         sm.table(sm.ConfusionMatrix(list("abc")), "tp")
 
@@ -80,7 +85,7 @@ def test_unanswered_rows_are_shown_and_are_no_class():
     assert all(value in (None, state.get(name)) for name, value in report["metrics"].items())
     for text in map(words, (state.report(), state.report(format="html"))):
         assert "60.0% of the rows got an answer" in text and "(no answer)" in text
-        assert "unanswered negative counts as a true negative in specificity" in text
+        assert "Accuracy among the answered rows is 1.000" in text
 
 
 def test_steps_keep_their_local_calendar_and_a_repeated_hour_is_told_apart():
@@ -159,7 +164,7 @@ def test_unlabelled_rows_of_every_sort_have_every_format(render, columns):
 def test_the_volume_falls_to_zero_in_an_outage():
     state = sm.TimeWindow(sm.Predictions(), span=None, step="1d", tz="Europe/Paris")
     state.update_many(y_pred=[1] * 4, at=[datetime(2025, 3, day) for day in (24, 25, 25, 31)])
-    (line,) = charts.of_outputs(Outputs(Summary(state)))[0].lines
+    (line,) = trends.of_outputs(Outputs(Summary(state)))[0].lines
     assert dict(zip((start.day for start in line.x), line.y, strict=True)) == {
         24: 1,
         25: 2,
@@ -167,3 +172,11 @@ def test_the_volume_falls_to_zero_in_an_outage():
         30: 0,
         31: 1,
     }
+
+
+def test_two_models_are_compared_by_slice():
+    state = sm.Sliced(sm.Comparison("old", "new"), "site")
+    for site, old, new in (("A", 1, 0), ("B", 0, 1), ("C", 1, 1)):
+        state.update_many([1, 1], {"old": [1, old], "new": [1, new]}, count=[100, 50], by=site)
+    rows = re.findall(r"^([ABC]) .* (old|new|cannot tell)$", state.report(), re.M)
+    assert rows == [("A", "old"), ("C", "cannot tell"), ("B", "new")]

@@ -78,7 +78,7 @@ def test_time_pools_the_slices_and_slices_pool_the_time(log, ax):
 
 def test_models_on_one_axes_differ_in_colour_and_name(log, ax):
     for label in ("old", "new"):
-        plot.roc_curve(log.state.scores, label=label, ax=ax)
+        plot.roc_curve(log.state.pooled().scores, label=label, ax=ax)
     assert [name.split(":")[0] for name in names(ax.get_legend().texts)] == ["old", "Guessing", "new"]
     assert ax.lines[0].get_color() != ax.lines[2].get_color()
 

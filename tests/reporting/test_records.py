@@ -13,6 +13,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as sk
 
 import stream_metrics as sm
+from stream_metrics._counters.class_metrics import _method
 from stream_metrics._formulas.metric import METRICS, Metric
 
 
@@ -40,13 +41,6 @@ def test_json_agrees_with_scikit_learn(render, log):
         assert group["start"].endswith("T00:00:00Z") and group["rows"] == rows.sum()
         assert group["metrics"]["f1"] == approx(sk.f1_score(log.true[rows], log.pred[rows]))
         assert group["metrics"]["roc_auc"] == approx(sk.roc_auc_score(log.true[rows], log.score[rows]))
-
-
-def test_a_report_has_the_bits_that_the_library_gives(log):
-    matrix = sm.ConfusionMatrix()
-    matrix.update_many(log.true, log.pred, w=log.score)
-    (row,) = sm.table(matrix)
-    assert row.pop("rows") == 900 and row == {name: matrix.get(name) for name in row}
 
 
 def test_the_cheapest_threshold_is_cheapest_on_the_raw_rows(render, log):
@@ -101,14 +95,33 @@ def test_scores_are_not_read_for_another_class(render, log):
     report = json.loads(render(log.state, "json", pos_label=0))
     assert "roc_auc" not in report["metrics"] and "counted for the class 1" in report["notes"][0]
     with pytest.raises(ValueError, match="counted for the class 1"):
-        render(log.state.scores, "json", pos_label=0)
+        render(log.state.pooled().scores, "json", pos_label=0)
 
 
-def test_no_slice_of_weighted_rows_has_an_interval(render):
-    sliced = sm.Sliced(sm.ConfusionMatrix(), "site")
-    sliced.update_many([1, 1], [1, 0], w=[1, 0.5], by=["A", "B"])
-    report = json.loads(render(sliced, "json"))
-    assert report["weighted"] and not any(part["intervals"] for part in (report, *report["groups"]))
+def test_weighted_rows_have_the_intervals_of_a_matrix_and_none_of_scores(render, log):
+    state = sm.Sliced(sm.Evaluation(), "site")
+    state.update_many(log.true, log.pred, 1 + log.score, score=log.score, by=log.site)
+    report = json.loads(render(state, "json"))
+    for part, leaf in zip((report, *report["groups"]), (state.total(), *state.values()), strict=True):
+        assert part["intervals"]["recall"] == approx(leaf.interval("recall"))
+        assert "roc_auc" in part["metrics"] and "roc_auc" not in part["intervals"]
+
+
+def test_accuracy_is_also_given_among_the_answered_rows(render):
+    matrix = sm.ConfusionMatrix(unanswered=-1)
+    matrix.update_many([1, 1, 0, 0, 0], [1, 0, 0, 0, -1])
+    report = json.loads(render(matrix, "json"))
+    assert (report["metrics"]["accuracy"], report["answered"], report["accuracy_when_answered"]) == (
+        0.6,
+        0.8,
+        0.75,
+    )
+
+
+def test_the_best_thresholds_are_best_on_the_raw_rows(render, log):
+    best = json.loads(render(log.state, "json"))["best_thresholds"]["f1"]
+    f1 = {cut: sk.f1_score(log.true, log.score >= cut) for cut in np.unique(log.score)[::25]}
+    assert max(f1.values()) <= best["value"] == approx(sk.f1_score(log.true, log.score >= best["threshold"]))
 
 
 def test_rows_that_left_a_window_are_reported(render):
@@ -160,6 +173,8 @@ def test_table_keeps_a_slice_that_is_named_like_a_column():
 def test_a_new_formula_appears_in_every_format(render, monkeypatch, format):
     entry = Metric(lambda tp, fp, fn, tn: (tp + fp, tp + fp + fn + tn), "flagged", "Rate flagged", "", True)
     monkeypatch.setitem(METRICS, "flagged", entry)
+    monkeypatch.setattr(sm.ConfusionMatrix, "flagged", _method(entry), raising=False)
+    monkeypatch.setattr(sm.ConfusionMatrix, "_metric_names", tuple(METRICS))
     shown = render(sm.ConfusionMatrix.from_counts(tp=100, fp=23, fn=300, tn=577), format)
     assert "flagged" in shown and "0.123" in shown
 

@@ -1,10 +1,15 @@
 import re
+import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+from html import unescape
+from http.client import HTTPConnection
 from urllib.error import HTTPError
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
@@ -50,21 +55,35 @@ def monitors(tmp_path_factory):
     return {name: make(folder / f"{name}.db", *kind) for name, kind in kinds.items()}
 
 
-def get(app, path="/"):
-    return b"".join(app({"PATH_INFO": path, "REQUEST_METHOD": "GET"}, lambda *_: None)).decode()
+def answer(app, address):
+    path, _, query = urljoin("/", address).partition("?")
+    environ, statuses = {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": "GET"}, []
+    text = b"".join(app(environ, lambda status, _: statuses.append(int(status[:3])))).decode()
+    return statuses[0], text
+
+
+def get(app, address="/"):
+    return answer(app, address)[1]
+
+
+def links(page):
+    return {
+        unescape(text): unescape(target) for target, text in re.findall('<a href="(.*?)">(.*?)</a>', page)
+    }
 
 
 def test_the_first_screen_says_whether_the_model_is_all_right(monitors, require, tmp_path):
     pages = {name: get(site.Site(path, None, name)) for name, path in monitors.items()}
-    assert "No labelled rows" in pages["empty"] and "No alarm has fired" in pages["healthy"]
-    assert "has fired: recall below 0.9 in country FR." in pages["alarmed"]
+    assert "No labelled rows" in pages["empty"] and "none has fired" in pages["healthy"]
+    since = f"{datetime.now(UTC) - timedelta(days=4):%Y-%m-%d}"
+    assert re.search(f"Recall is below 0.9 in <a[^>]*>country FR</a>, since <time>{since}", pages["alarmed"])
     assert "900 of 9,000 predictions (10.0%)" in pages["healthy"]
-    order = 'class="cards".*Over time.*changed first.*?<td>FR<.*Volume.*Selection rate.*Drift'
+    order = 'class="cards".*events.*Over time.*worst first.*?>FR<.*provisional.*Volume.*Selection rate.*Drift'
     assert re.search(order, pages["alarmed"], re.S)
     frames = ""
     for name, page in pages.items():
         assert "<b>DE" not in page and 'http-equiv="refresh"' in page
-        assert not re.search(r"src=|href=|url\(|@import|<script|<link|https?:", page)
+        assert not re.search(r"src=|href=\"[^?]|url\(|@import|<script|<link|https?:", page)
         (tmp_path / f"{name}.html").write_text(page, encoding="utf-8")
         frames += INSPECTOR % (name, 1280, 720) + INSPECTOR % (name, 380, 740)
     (tmp_path / "frames.html").write_text(frames)
@@ -93,8 +112,8 @@ def test_every_kind_of_monitor_is_served(template, predictions, labels, tmp_path
 
 
 def test_many_viewers_cost_one_reading(monitors, monkeypatch):
-    read, readings = sm.Monitor._read, []
-    monkeypatch.setattr(sm.Monitor, "_read", lambda self: readings.append(1) or read(self))
+    read, readings = site.read, []
+    monkeypatch.setattr(site, "read", lambda self: readings.append(1) or read(self))
     monkeypatch.setattr(site, "FRESH_SECONDS", 600)
     app = site.Site(monitors["healthy"], None, "m")
     with ThreadPoolExecutor(8) as pool:
@@ -127,7 +146,7 @@ def test_a_reference_gives_drift_and_marked_estimates(monitors):
     unsuited = site.Site(monitors["alarmed"], None, "m", None, sm.ConfusionMatrix(), "label_shift")
     with pytest.raises(ValueError, match="reference"):
         unsuited.check()
-    assert "no estimates" in get(unsuited) and "has fired" in get(unsuited)
+    assert "no estimates" in get(unsuited) and "Recall is below" in get(unsuited)
 
 
 def test_a_service_that_has_stopped_does_not_look_well(monitors, tmp_path):
@@ -167,19 +186,102 @@ def test_a_stray_prediction_leaves_the_page_and_the_positive_class(tmp_path):
     assert 'positive_class{class="1",model="m"} 1.0' in get(app, "/metrics")
 
 
-def test_the_page_warns_of_a_blind_alarm_and_of_labels_that_lag(tmp_path):
+def test_a_blind_alarm_is_a_doubt(tmp_path):
     path, template = str(tmp_path / "slow.db"), sm.TimeWindow(sm.ConfusionMatrix(), span="7d", step="1d")
     alarms = {"recall": sm.Alarm("recall", below=0.9)}
     with sm.Monitor(path, template, alarms=alarms, mature_after="1d") as monitor:
-        monitor.record_predictions([1, 2], ["ok", "ok"], at=[time.time() - 21 * DAY, time.time()])
+        monitor.record_predictions([1, 2], ["ok", "ok"], at=[time.time() - 3 * DAY, time.time()])
         monitor.record_label(1, "fraud")
     page = get(site.Site(path, None, "m"))
-    assert "cannot judge these rows" in page and "Labels lag far behind" in page and "No alarm" not in page
+    assert "<title>DOUBT: m" in page and "none has fired" not in page
 
 
-def test_labels_do_not_lag_for_a_step_having_just_begun(tmp_path):
-    path, midnight = str(tmp_path / "brisk.db"), time.time() // DAY * DAY
-    with sm.Monitor(path, sm.TimeWindow(sm.ConfusionMatrix(), span="1d", step="1d")) as monitor:
-        monitor.record_predictions([1, 2], [1, 1], at=[midnight - 2, midnight])
-        monitor.record_label(1, 1)
-    assert "Labels lag" not in get(site.Site(path, None, "m"))
+def test_a_slices_page_has_its_fall_and_its_last_steps(tmp_path):
+    app = site.Site(make(tmp_path / "m.db", 17, 0.35), None, "m")
+    page = get(app, links(get(app))["country FR"])
+    parts = [
+        "Measured on 4,200 rows",
+        "limit, 0.9",
+        "Change began",
+        "7 mature steps against",
+        "Confusion matrix",
+    ]
+    assert [part for part in parts if part not in page] == []
+    assert re.search(r"fell from \S+ to \S+ in <a [^>]*since[^>]*>country FR<", page)
+    assert "Measured on 1,200 rows" in get(app, links(page)["The last 7 steps"])
+
+
+def test_a_slices_page_lists_the_slices_within_it_once(tmp_path):
+    with sm.Monitor(tmp_path / "m.db", sm.Sliced(sm.ConfusionMatrix(), by=["country", "os"])) as monitor:
+        monitor.record_predictions([1, 2, 3], [1, 1, 0], by=[("FR", "ios"), ("FR", "web"), ("DE", "ios")])
+        monitor.record_labels([1, 2, 3], [1, 0, 0])
+    app = site.Site(str(tmp_path / "m.db"), None, "m")
+    page = get(app, "/?where=country=FR")
+    assert re.findall("Slices by (.*?), worst", page) == ["os"]
+    assert "Measured on 1 row," in get(app, links(page)["ios"])
+
+
+def test_each_link_leads_to_its_own_slice(tmp_path):
+    keys = [
+        None,
+        "",
+        '""',
+        "(missing)",
+        1,
+        "1",
+        "a&b=c#?",
+        "<i>",
+        "%41+ é",
+        "x" * 50 + "a" + "x" * 50,
+        "x" * 101,
+    ]
+    with sm.Monitor(tmp_path / "m.db", sm.Sliced(sm.ConfusionMatrix(), by="k=v")) as monitor:
+        for place, key in enumerate(keys):
+            ids = [f"secret{place}/{i}" for i in range(place + 2)]
+            monitor.record_predictions(ids, [1] * len(ids), by=[key] * len(ids))
+            monitor.record_labels(ids, [1] * len(ids))
+    app = site.Site(str(tmp_path / "m.db"), None, "m")
+    pages = [get(app, unescape(target)) for target in re.findall('<a href="(.*?)"', get(app))]
+    assert sorted(int(re.search(r"Measured on (\d+)", page)[1]) for page in pages) == [*range(2, 13)]
+    assert not re.search("secret|<i></", "".join(pages))
+
+
+@pytest.mark.parametrize(
+    ("query", "status"),
+    [
+        ("where=country=XX", 404),
+        ("where=planet=FR", 400),
+        ("where=FR", 400),
+        ("country=FR", 400),
+        ("where", 400),
+        ("where=%ff", 400),
+        ("since=monday", 400),
+        ("since=0001-01-01", 400),
+        ("since=2026-01-02&until=2026-01-01", 400),
+        ("since=2026-01-01&since=2026-01-02", 400),
+        ("since=&until=", 200),
+        ("until=2001-01-01", 200),
+    ],
+)
+def test_a_query_that_cannot_be_shown_says_why(monitors, query, status):
+    found, text = answer(site.Site(monitors["healthy"], None, "m"), f"?{query}")
+    assert found == status and "is down" not in text and text.startswith("<!doctype") == (status == 200)
+
+
+def test_on_loopback_it_answers_only_to_its_own_names_whoever_sits_idle(monitors):
+    with ExitStack() as stack:
+        words = monitors["empty"], "--port", "0", "--allow-host", "Proxy.example"
+        server = started(stack, *SERVE, *words, stderr=subprocess.PIPE)
+        port = int(re.search(r"127\.0\.0\.1:(\d+)", server.stderr.readline())[1])
+        for _ in range(150):
+            stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+
+        def status(path, host):
+            with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+                connection.request("GET", path, headers={"Host": host})
+                return connection.getresponse().status
+
+        known = ["localhost", f"LOCALHOST:{port}", "[::1]:9", "127.0.0.1", "proxy.example:443"]
+        other = ["other.example", "localhost.example", "127.0.0.1.example", "[", ""]
+        for path in ("/", "/metrics"):
+            assert [status(path, host) for host in known + other] == [200] * 5 + [403] * 5

@@ -93,8 +93,8 @@ def test_labels_are_neither_markup_nor_escape_codes():
 
 def test_a_narrow_terminal_breaks_no_number():
     sliced = sm.Sliced(sm.ConfusionMatrix(), "site")
-    sliced._add_repeated(
-        [1, 1], [1, 0], [1_000_000, 234_567], by="The general hospital of the northern county"
+    sliced.update_many(
+        [1, 1], [1, 0], count=[1_000_000, 234_567], by="The general hospital of the northern county"
     )
     assert re.search(r"^The general.* 1,234,567 +0.895 +0.895 to 0.895", shown(renderable(sliced), 60), re.M)
 

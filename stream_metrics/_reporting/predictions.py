@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 from .._analysis.drift import Drift, drift
 from .._analysis.estimate import ASSUMPTIONS, CAVEAT, Estimate, estimates
 from .._state.about import about
-from . import places
-from .change import last_moves
-from .reading import warnings_as
+from .._state.seam import seam
+from .context import Context
+from .incident import changes
+from .quiet import warnings_as
 from .safe import amount, chance, number, shown, span
-from .sections import Section, step_names
+from .sections import NO_TABLE, Section, step_names
 from .summary import Summary
 
 _T = TypeVar("_T")
@@ -24,8 +25,10 @@ class Outputs:
 
     def __init__(self, summary: Summary) -> None:
         self.context, self._notes = summary.context, summary.notes
-        served = self.context.served
-        self.summary = summary if served is None else Summary(served, summary.pos_label, strict=False)
+        served, context = self.context.served, Context(view=self.context.view, is_live=self.context.is_live)
+        self.summary = (
+            summary if served is None else Summary(served, summary.pos_label, strict=False, context=context)
+        )
 
     @cached_property
     def drift(self) -> Drift | None:
@@ -48,12 +51,12 @@ class Outputs:
         """From the reference or, without one, from all the steps before."""
         found, past = [], self.summary.whole.leaf.empty()
         reference: Any = self.context.reference
-        reference = past if reference is None else reference._pooled()
+        reference = past if reference is None else reference.pooled()
         with warnings_as([]):
-            for step in self.summary.steps:
-                leaf = step.reading.leaf
+            for place in range(len(self.summary.steps)):
+                leaf = self.summary.steps.reading(place).leaf
                 found.append(drift(reference, leaf) if reference.n and leaf.n else Drift(*[math.nan] * 3))
-                past._absorb(leaf)
+                seam(past).absorb(leaf, checked=False)
         return found
 
     def _call(self, function: Callable[[Any, Any], _T]) -> _T:
@@ -65,10 +68,9 @@ class Outputs:
 
 
 def tables(outputs: Outputs, most: int) -> list[Section]:
-    found = [_volume(outputs, most), _drift(outputs), _estimates(outputs), _steps(outputs, most)]
-    if outputs.context.served is not None:  # Other rows have this table among their slices'.
-        found.insert(0, places.moves(outputs.summary, last_moves(outputs.summary), most))
-    return found
+    # Where the reported rows are the predictions, their changes are among their slices.
+    moved = [] if outputs.context.served is None else [changes(outputs.summary, most)]
+    return [*moved, _volume(outputs, most), _drift(outputs), _estimates(outputs), _steps(outputs, most)]
 
 
 def _volume(outputs: Outputs, most: int) -> Section:
@@ -82,7 +84,7 @@ def _volume(outputs: Outputs, most: int) -> Section:
 
 def _drift(outputs: Outputs) -> Section:
     if not (found := outputs.drift):
-        return Section("", [], [])
+        return NO_TABLE
     if math.isnan(found.p):
         note = "Only unweighted rows on both sides can tell whether the outputs have moved beyond chance."
     elif found.p < 0.05:
@@ -90,8 +92,9 @@ def _drift(outputs: Outputs) -> Section:
     else:
         note = "These rows show no move in the outputs beyond chance."
     rows = [["Population stability index (PSI)", number(found.psi)]]
-    rows += [] if math.isnan(found.ks) else [["Widest gap between the scores (KS)", number(found.ks)]]
-    rows += [["p-value", chance(found.p)]]
+    if not math.isnan(found.ks):
+        rows.append(["Widest gap between the scores (KS)", number(found.ks)])
+    rows.append(["p-value", chance(found.p)])
     return Section("Drift from the reference", ["Measure", "Value"], rows, note)
 
 
@@ -106,17 +109,13 @@ def _estimates(outputs: Outputs) -> Section:
 
 def _steps(outputs: Outputs, most: int) -> Section:
     summary = outputs.summary
-    groups = summary.steps[-most:] if summary.whole.volume else []
-    drifts = outputs.drift_by_step[-most:] if groups else []
-    rows = [
-        [
-            name,
-            f"{group.reading.leaf.n:,}",
-            *map(number, group.reading.values(summary.headline).values()),
-            *([""] * 2 if math.isnan(found.psi) else [number(found.psi), chance(found.p)]),
-        ]
-        for name, group, found in zip(step_names(groups), groups, drifts, strict=True)
-    ]
+    if not (summary.whole.volume and summary.steps):
+        return NO_TABLE
+    steps = summary.steps[range(len(summary.steps))[-most:]]
+    values, rows = steps.metrics(summary.headline).values(), []
+    for place, (name, moved) in enumerate(zip(step_names(steps), outputs.drift_by_step[-most:], strict=True)):
+        row = [name, f"{steps.rows[place]:,}", *(number(column[place].item()) for column in values)]
+        rows.append(row + (["", ""] if math.isnan(moved.psi) else [number(moved.psi), chance(moved.p)]))
     header = [f"From ({summary.zone})", "Predictions", *(about(name).title for name in summary.headline)]
     past = "all the steps before it" if outputs.context.reference is None else "the reference"
     note = f"The last {most} of {len(summary.steps):,} steps. " if len(summary.steps) > most else ""
