@@ -12,7 +12,9 @@ from ._inputs.containers import to_array
 from ._inputs.labels import unwrapped
 from ._inputs.names import labels_within
 from ._inputs.readers import ABSENT, Reader
+from ._kernels.table import Limbs
 from ._state.accumulator import Accumulator
+from ._state.seam import describe, seam
 
 By = str | Sequence[str] | Mapping[str, str] | None
 # Where one of a row's values lies: in a column, in one for each class, or in one for each model.
@@ -28,27 +30,36 @@ class Job:
     w: str | None
     by: dict[str, str]
     at: str | None
+    count: str | None
 
     @property
     def keys(self) -> list[str]:
-        """The columns whose values make rows alike or not: all but those of the weight and the time."""
+        """The columns whose values make rows alike or not: all but those of weight, time and count."""
         return [*(name for source in self.sources.values() for name in _names(source)), *self.by.values()]
 
     @property
     def columns(self) -> list[str]:
         """The columns to read, each once."""
-        return list(dict.fromkeys(self.keys + [name for name in (self.w, self.at) if name is not None]))
+        return list(
+            dict.fromkeys(self.keys + [name for name in (self.w, self.at, self.count) if name is not None])
+        )
 
-    def count(self, table: Any, repeats: Any = None) -> Accumulator:
-        """A new accumulator with the rows of a pandas frame or an Arrow table, each `repeats` times."""
+    def counted(self, table: Any, repeats: Any = None, sums: Limbs | None = None) -> Accumulator:
+        """A new accumulator with the rows of a pandas frame or an Arrow table; see Batch for the rest."""
         counted = self.template.empty()
         if not len(table):  # An empty partition's columns may have any type.
             return counted
-        w, at, by = (_taken(table, source) for source in (self.w, self.at, self.by or None))
+        w, at, by, count = (
+            _taken(table, source) for source in (self.w, self.at, self.by or None, self.count)
+        )
+        columns, counts = (
+            {role: _taken(table, source) for role, source in self.sources.items()},
+            seam(counted),
+        )
         try:
-            batch = counted._batch({role: _taken(table, s) for role, s in self.sources.items()}, w, at, by)
-            batch.repeats = None if repeats is None else np.array(repeats, np.int64)
-            counted._add_batch(batch)
+            batch = counts.read_batch(columns, w, at=at, by=by, count=count if repeats is None else repeats)
+            batch.sums = sums
+            counts.add_batch(batch)
         except BadRow as error:
             raise self._refusal(table, error) from None
         return counted
@@ -69,23 +80,25 @@ def plan(
     w: str | None = None,
     by: By = None,
     at: str | None = None,
+    cluster: str | None = None,
+    count: str | None = None,
 ) -> Job:
     """Refuse, before any task starts, whatever the template shows to be wrong."""
     if not isinstance(template, Accumulator):
         raise TypeError(f"template is {quoted(template)}; give one accumulator, such as ConfusionMatrix().")
-    template = template._as_template()
-    template._check_mergeable()
-    if template._timed and at is None:
+    template, described = template.empty(), describe(template)
+    template.merge(template)  # Refuses a Rolling.
+    if described.timed and at is None:
         raise TypeError("A TimeWindow needs each row's own time, as tasks run at any time; name it with at=.")
-    if at is not None and not template._timed:
-        raise TypeError("at is given, but nothing here keeps time; drop it, or add a TimeWindow.")
-    named = template._named(*(ABSENT if source is None else source for source in (y_true, y_pred, score)))
-    sources = {role: _checked(role, source, template._leaf._inputs[role]) for role, source in named.items()}
-    return Job(template, sources, w, _slice_columns(template._slice_names, by), at)
+    # Without by, the columns have the slices' own names.
+    described.check_given(at=at is not None, by=by is not None or bool(described.slice_names))
+    named = seam(template).named(*(ABSENT if s is None else s for s in (y_true, y_pred, score, cluster)))
+    sources = {role: _checked(role, source, described.columns[role]) for role, source in named.items()}
+    return Job(template, sources, w, _slice_columns(described.slice_names, by), at, count)
 
 
 def check_columns(job: Job, available: list[str]) -> None:
-    for role, source in {**job.sources, "by": job.by, "w": job.w, "at": job.at}.items():
+    for role, source in {**job.sources, "by": job.by, "w": job.w, "at": job.at, "count": job.count}.items():
         for name in () if source is None else _names(source):
             _check_column(role, name, available)
 
@@ -126,8 +139,6 @@ def _slice_columns(names: tuple[str, ...], by: Any) -> dict[str, str]:
     """The column for each slice name."""
     if by is None:
         return {name: name for name in names}
-    if not names:
-        raise TypeError("by is given, but nothing here is sliced; drop it, or add a Sliced.")
     if not isinstance(by, Mapping):
         columns = list(by) if isinstance(by, list | tuple) else [by]
         # Several columns are never paired by position, which would swap two slices without a word.

@@ -24,6 +24,8 @@ def accumulate(
     w: str | None = None,
     by: By = None,
     at: str | None = None,
+    cluster: str | None = None,
+    count: str | None = None,
 ) -> A:
     """A new accumulator with the rows of `frame`, equal to one pass over them however they are partitioned.
 
@@ -39,13 +41,15 @@ def accumulate(
         w: The column of weights.
         by: The column of slice keys, or a dict from slice names to columns; by default the names themselves.
         at: The column of times, which a TimeWindow needs.
+        cluster: The column of cluster ids, which a Clustered needs.
+        count: The column that says how many like rows each row stands for.
     """
     if not isinstance(frame, dd.DataFrame):
         raise TypeError(
             f"frame is a {type(frame).__module__}.{type(frame).__name__}; give a Dask DataFrame, "
             "or count rows that are in memory with update_many."
         )
-    job = plan(template, y_true, y_pred, score, w, by, at)
+    job = plan(template, y_true, y_pred, score, w, by, at, cluster, count)
     check_columns(job, list(frame.columns))
     # Dask fuses a reduction's first step with the task that reads the partition, so no row moves.
     # Without `meta` it would first try the step on rows of its own invention.
@@ -57,7 +61,7 @@ def accumulate(
 
 
 def _count(partition: pd.DataFrame, job: Job) -> pd.DataFrame:
-    return _as_row(job.count(partition))
+    return _as_row(job.counted(partition))
 
 
 def _merge(rows: pd.DataFrame) -> pd.DataFrame:

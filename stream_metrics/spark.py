@@ -15,20 +15,13 @@ with needs_extra("spark"):
     import pyarrow as pa
     from pyspark.sql import Column, DataFrame, functions
 
+    from ._spark_groups import amounts_of, grouped
+
 __all__ = ["accumulate", "sink"]
 
 _BRANCHES = 64  # The most states that reach the driver from the tree.
 _TABLE_BYTES = 32 * 2**20
 _STATE = "state binary"
-# Spark's groupBy tells these apart just as the label rule does. Text with a collation is not among them.
-_GROUPABLE = {"boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "string"}
-# Microseconds since the epoch, in ways that the session's time zone has no part in.
-_MICROS = {
-    "timestamp": "unix_micros({})",
-    "timestamp_ntz": "bigint(cast({} - timestamp_ntz'1970-01-01' as decimal(20, 6)) * 1000000)",
-    "date": "unix_date({}) * 86400000000",
-    **dict.fromkeys(["int", "bigint", "double"], "try_cast(rint(double({}) * 1000000) as bigint)"),
-}
 
 
 def accumulate(
@@ -41,6 +34,8 @@ def accumulate(
     w: str | None = None,
     by: By = None,
     at: str | None = None,
+    cluster: str | None = None,
+    count: str | None = None,
 ) -> A:
     """A new accumulator with the rows of `frame`, equal to one pass over them however they are partitioned.
 
@@ -52,7 +47,7 @@ def accumulate(
             f"frame is a {type(frame).__module__}.{type(frame).__name__}; give a pyspark.sql.DataFrame, "
             "or count rows that are in memory with update_many."
         )
-    total: A = _counted(frame, plan(template, y_true, y_pred, score, w, by, at))
+    total: A = _counted(frame, plan(template, y_true, y_pred, score, w, by, at, cluster, count))
     return total
 
 
@@ -66,13 +61,15 @@ def sink(
     w: str | None = None,
     by: By = None,
     at: str | None = None,
+    cluster: str | None = None,
+    count: str | None = None,
 ) -> "_Sink[A]":
     """A function for Structured Streaming's ``foreachBatch``, which counts each batch once, even if replayed.
 
     The counts are kept in the file at `path`, on the driver, and its ``total()`` reads them. The other
     arguments are those of `accumulate`.
     """
-    return _Sink(path, plan(template, y_true, y_pred, score, w, by, at))
+    return _Sink(path, plan(template, y_true, y_pred, score, w, by, at, cluster, count))
 
 
 class _Sink(Generic[A]):
@@ -97,9 +94,9 @@ def _counted(frame: DataFrame, job: Job) -> Any:
     check_columns(job, frame.columns)
     # Short names of our own cannot clash with the columns that are added below.
     rows = frame.select([_column(frame, name).alias(f"c{i}") for i, name in enumerate(job.columns)])
-    if (grouped := _grouped(rows, job)) is not None:
+    if (groups := grouped(rows, job)) is not None:
         # Each cell now lies in one partition, so the states add up to no more than the result: no tree.
-        states = grouped.mapInArrow(partial(_count, job), _STATE)
+        states = groups.mapInArrow(partial(_count, job), _STATE)
     else:
         states = rows.mapInArrow(partial(_count, job), _STATE)
         # Given no number of partitions, Spark joins branches whose states are small into one task.
@@ -117,27 +114,9 @@ def _column(frame: DataFrame, name: str) -> Column:
     return column
 
 
-def _grouped(rows: DataFrame, job: Job) -> DataFrame | None:
-    """Distinct rows and their `count`, if that loses nothing. Sending rows to Python is the main cost."""
-    if job.w is not None or not job.template._takes_repeats:
-        return None
-    keys, values = [], []
-    for name, (alias, kind) in zip(job.columns, rows.dtypes, strict=True):
-        if name not in job.keys and kind in _MICROS:
-            micros = _MICROS[kind].format(alias)
-            keys.append(functions.expr(f"{micros} - pmod({micros}, {job.template._grain})"))
-            values.append(functions.max(alias).alias(alias))  # The time that is checked against the clock.
-        elif kind in _GROUPABLE:
-            keys.append(functions.col(alias))
-        else:
-            return None
-    return rows.groupBy(keys).agg(functions.count("*").alias("count"), *values).select(*rows.columns, "count")
-
-
 def _count(job: Job, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     def count(table: pa.Table) -> Any:
-        repeats = table["count"].to_numpy() if "count" in table.column_names else None
-        return job.count(pa.table(table.columns[: len(job.columns)], job.columns), repeats)
+        return job.counted(pa.table(table.columns[: len(job.columns)], job.columns), *amounts_of(table))
 
     return _as_row(job, map(count, _tables(batches)))
 

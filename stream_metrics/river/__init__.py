@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Any
 from river import metrics as theirs
 from river.metrics import base, multioutput
 
-from .._counters.class_metrics import fbeta_metric
+from .._counters.measures import fbeta_metric
 from .._errors import quoted
 from .._formulas.metric import Counts, Metric
 from .._formulas.overall import mcc
 from .._inputs.weights import as_size, as_weight
-from .._kernels.fixed_point import from_units
+from .._state.seam import seam
 from ._adapter import defined
 from ._fed import as_metric
 from ._labels import Binary, ConfusionMatrix, Counted, MultiClass, MultiClassFBeta, Valued
@@ -151,7 +151,6 @@ class MCC(Binary, theirs.MCC, reads="mcc"):
 
     def __init__(self, cm: ConfusionMatrix | None = None, pos_val: Any = None) -> None:
         if pos_val is None:
-            self._pos_val = None
             Valued.__init__(self, cm)
         else:
             super().__init__(cm, pos_val)
@@ -162,8 +161,8 @@ class MCC(Binary, theirs.MCC, reads="mcc"):
     def _read(self, **options: Any) -> float:
         if self._pos_val is None:
             return float(self.accumulator.mcc())
-        given = None if self._terms else self._pos_val
-        return float(self.accumulator._read(_MCC_AGAINST_REST, "binary", given, None))
+        self.accumulator.counts(self._other_positive())  # It warns of a pos_val that is none of the labels.
+        return _MCC_AGAINST_REST.value(*self._units(self._pos_val))
 
 
 class _BinaryF(Binary):
@@ -196,7 +195,7 @@ class MultiFBeta(MultiClass, theirs.MultiFBeta, reads="fbeta"):
 
     def _read(self, **options: Any) -> float:
         matrix = self.accumulator
-        with matrix._lock:
+        with seam(matrix).held():
             labels = matrix.labels
             values = [defined(matrix.fbeta(self._entry("betas", c), pos_label=c)) for c in labels]
         weights = [1 if self.weights is None else as_weight(self._entry("weights", c)) for c in labels]
@@ -220,9 +219,11 @@ class ClassificationReport(Counted, theirs.ClassificationReport):
         # River lays it out from a matrix of its own, filled in one order since its sums are floats.
         untyped: Any = theirs
         matrix = untyped.ConfusionMatrix()
-        with self.accumulator._lock:
-            for true, pred, _, units in sorted(self.accumulator._each_cell()):
-                matrix.update(true, pred, from_units(units))
+        cells: Any = seam(self.accumulator.copy()).readings().cells
+        for (true, pred), weight in cells().items():
+            matrix.update(true, pred, weight)
+        for side in (matrix.sum_row, matrix.sum_col):  # River finds its classes here, and no answer is none.
+            side.pop(None, None)
         return repr(untyped.ClassificationReport(self.decimals, matrix))
 
 

@@ -1,7 +1,7 @@
 """A River metric around an accumulator of the user's own."""
 
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -12,10 +12,12 @@ from .._errors import quoted
 from .._formulas.averages import AVERAGES
 from .._inputs.batch import check_lengths
 from .._inputs.columns import each_row, read_labels, read_numbers
-from .._inputs.labels import as_label
-from .._inputs.readers import LABEL, Reader
+from .._inputs.labels import NO_ANSWER, Label, as_label
+from .._inputs.readers import LABEL, SCORE, Reader
 from .._state.about import about
 from .._state.accumulator import Accumulator
+from .._state.leaf import Leaf
+from .._state.seam import describe, seam
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 from ._labels import Labels
 from ._scores import Scores, columns_by_class, probability_of
@@ -30,9 +32,9 @@ def as_metric(accumulator: Accumulator, name: str, **options: Any) -> "Fed":
         raise TypeError(f"accumulator is {quoted(accumulator)}; give one such as ConfusionMatrix().")
     if not isinstance(name, str):
         raise TypeError(f'name is {quoted(name)}; give a metric\'s name, such as "f1".')
-    feed = _feed_for(accumulator._as_template()._leaf._inputs)
+    feed = _feed_for(describe(accumulator).columns)
     # A trial read refuses a bad name or option now, not in the middle of a stream.
-    if not isinstance(accumulator._leaf.empty().get(name, **options), Real):
+    if not isinstance(seam(accumulator).template().get(name, **options), Real):
         raise ValueError(f"With {options}, {name} is not the one number that River needs; give an average.")
     title = f"{options['average']}_{name}" if options.get("average") in AVERAGES else name
     return _named(title, feed)(accumulator, name, **options)
@@ -46,7 +48,7 @@ class Fed(Adapter):
     def get(self) -> float:
         """The value now, or 0.0 where it is undefined."""
         source = self.accumulator
-        pooled = source if source._leaf is source else source._pooled()
+        pooled = source if isinstance(source, Leaf) else source.pooled()
         return defined(pooled.get(self.name, **self.options))
 
     @property
@@ -91,14 +93,16 @@ class _Rows(Adapter):
 
 
 class _Sets(_Rows):
+    _counts_absent = True
+
     def works_with(self, model: Any) -> bool:
         return isinstance(model, base.MultiLabelClassifier)
 
     def _row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
-        return _flagged(y_true), _flagged(y_pred)
+        return _flagged(y_true), NO_ANSWER if is_absent(y_pred) else _flagged(y_pred)
 
     def _blank(self) -> Any:
-        return set()
+        return None
 
 
 def _flagged(row: Any) -> Any:
@@ -115,7 +119,7 @@ class _Probabilities(_Rows):
         return False
 
     def _blank(self) -> Any:
-        return {self.accumulator._leaf._inputs["score"].parts[0]: 1.0}
+        return {describe(self.accumulator).columns["score"].parts[0]: 1.0}
 
 
 class _LabelsAndScores(Adapter):
@@ -125,26 +129,27 @@ class _LabelsAndScores(Adapter):
     def requires_labels(self) -> bool:
         return False
 
-    def update(self, y_true: Any, y_pred: Any, w: float = 1.0, **place: Any) -> None:
-        if not is_absent(y_pred):
-            label, score = self._outputs(y_pred)
-            self.accumulator.update(y_true, label, w, score=score, **place)
+    def _change(self, method: str, y_true: Any, y_pred: Any, w: float, **place: Any) -> None:
+        label, score = self._outputs(y_pred)
+        getattr(self.accumulator, method)(y_true, label, w, score=score, **place)
 
-    def revert(self, y_true: Any, y_pred: Any, w: float = 1.0, **place: Any) -> None:
-        if not is_absent(y_pred):
-            label, score = self._outputs(y_pred)
-            self.accumulator.revert(y_true, label, w, score=score, **place)
-
-    def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **place: Any) -> None:
+    def _add_many(self, y_true: Any, y_pred: Any, w: Any, **place: Any) -> None:
         y_true = y_true if hasattr(y_true, "__len__") else list(y_true)
         rows = self._rows_of(y_pred, y_true) if hasattr(y_pred, "columns") else list(y_pred)
-        outputs = each_row(rows, lambda row: (None, None) if is_absent(row) else self._outputs(row))
-        columns = {"y_true": y_true, "y_pred": [o[0] for o in outputs], "score": [o[1] for o in outputs]}
-        self.accumulator._add_batch(self.accumulator._batch(columns, w, **place)[~absent_rows(rows)])
+        outputs = each_row(rows, self._outputs)
+        self.accumulator.update_many(
+            y_true, [o[0] for o in outputs], w, score=[o[1] for o in outputs], **place
+        )
+
+    @cached_property
+    def _scored(self) -> tuple[tuple[Label, ...], Label]:
+        """The classes that have a score each, and the one that has if there is just one score."""
+        described = describe(self.accumulator)
+        return described.columns["score"].parts, described.scored_label
 
     def _rows_of(self, frame: Any, y_true: Any) -> list[dict[Any, float]]:
-        leaf = self.accumulator._leaf
-        known = leaf._inputs["score"].parts or [leaf._positive, *read_labels(y_true, "y_true").distinct()[1]]
+        classes, positive = self._scored
+        known = classes or [positive, *read_labels(y_true, "y_true").distinct()[1]]
         columns = {
             c: read_numbers(own, "y_pred").tolist() for c, own in columns_by_class(frame, known).items()
         }
@@ -153,17 +158,20 @@ class _LabelsAndScores(Adapter):
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _outputs(self, chances: Any) -> tuple[Any, Any]:
+        if is_absent(chances):
+            return NO_ANSWER, None
         if not isinstance(chances, dict):
             raise TypeError(f"y_pred is {quoted(chances)}; give a dict of each class's probability.")
-        leaf = self.accumulator._leaf
-        score = chances if leaf._inputs["score"].parts else probability_of(leaf._positive, chances)
+        classes, positive = self._scored
+        score = chances if classes else probability_of(positive, chances)
         return max(chances, key=chances.__getitem__), score
 
 
 def _feed_for(inputs: Mapping[str, Reader]) -> type:
     """How River's truth and prediction become these columns."""
     truth, prediction, score = map(inputs.get, ("y_true", "y_pred", "score"))
-    if truth is None or (truth is LABEL and prediction not in (LABEL, None)):
+    is_one_model = prediction in (LABEL, None) and (score in (SCORE, None) or bool(score and score.parts))
+    if truth is None or "cluster" in inputs or (truth is LABEL and not is_one_model):
         raise TypeError(
             "River gives a truth and one model's output a row, and this accumulator takes others."
         )

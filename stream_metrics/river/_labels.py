@@ -2,30 +2,40 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from river import metrics as theirs
 from river.metrics.base import BinaryMetric, MultiClassMetric
 from river.utils.pretty import print_table
 
 from .._counters import matrix as confusion
-from .._counters.class_metrics import fbeta_metric
-from .._counters.quick import per_class_quick
+from .._counters.bound import metric_reader
+from .._counters.measures import fbeta_metric
 from .._formulas.metric import METRICS, Counts, Metric, split_name
 from .._inputs.containers import to_coded
-from .._inputs.labels import Label, as_label, required_label
+from .._inputs.labels import NO_ANSWER, Label, as_label, required_label
 from .._kernels.coded import Coded
 from .._kernels.fixed_point import from_units
+from .._state.seam import describe, seam
 from ._adapter import Adapter, Columns, defined, is_absent
+from ._turns import SHARED
 
 
 class Labels(Adapter):
+    _counts_absent = True
+
+    def _row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
+        return y_true, _answer(y_pred)
+
     def _columns(self, y_true: Any, y_pred: Any) -> Columns:
         coded = to_coded(y_pred, "y_pred")
         if coded.values is None:
             return y_true, coded.codes, None
-        coded = Coded(coded.codes, [None if is_absent(value) else value for value in coded.values])
-        return y_true, coded, coded.equals(None) if coded.may_be_missing else None
+        return y_true, Coded(coded.codes, list(map(_answer, coded.values))), None
+
+
+def _answer(y_pred: Any) -> Any:
+    return NO_ANSWER if is_absent(y_pred) else y_pred
 
 
 class Counted(Labels):
@@ -34,18 +44,22 @@ class Counted(Labels):
     def __init__(self, cm: "ConfusionMatrix | None" = None) -> None:
         self.accumulator = _matrix(cm)
 
-    # Trying first spares the common row any test: the matrix refuses an absent prediction, unchanged.
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
-        """Count one prediction, unless it is None or {}."""
-        try:
-            self.accumulator.update(y_true, y_pred, w)
+        """Count one prediction. None or {} is a miss."""
+        if SHARED and id(self.accumulator) in SHARED:
+            return super().update(y_true, y_pred, w)
+        try:  # This spares the common row any test: the matrix refuses an absent prediction, unchanged.
+            return self.accumulator.update(y_true, y_pred, w)  # type: ignore[no-any-return]
         except (TypeError, ValueError):
             if not is_absent(y_pred):
                 raise
+        return super().update(y_true, y_pred, w)
 
     def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
         """Undo the `update` that had these arguments."""
-        if not is_absent(y_pred):
+        if is_absent(y_pred) or id(self.accumulator) in SHARED:
+            super().revert(y_true, y_pred, w)
+        else:
             self.accumulator.revert(y_true, y_pred, w)
 
     @property
@@ -54,6 +68,13 @@ class Counted(Labels):
         view = ConfusionMatrix()
         view.accumulator = self.accumulator
         return view
+
+    def _units(self, label: Any) -> Counts:
+        """A class against the rest, exactly."""
+        with (counts := seam(self.accumulator)).held():
+            against_rest = counts.readings().against_rest
+            assert against_rest is not None
+            return against_rest(required_label(label, "label"))
 
     def _get_params(self) -> dict[str, Any]:
         """River clones from these, and a clone shares no counts."""
@@ -76,7 +97,7 @@ class Valued(Counted):
 
     _metric: ClassVar[Metric]
     _average: ClassVar[str]
-    _terms: Any
+    _pos_val: Any = None
 
     def __init_subclass__(cls, reads: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -88,13 +109,9 @@ class Valued(Counted):
             if cls._metric.bounds[1] > 1:
                 cls._fmt = ",.6f"
 
-    def __init__(self, cm: "ConfusionMatrix | None" = None) -> None:
-        super().__init__(cm)
-        self._find_shortcut()
-
     def get(self) -> float:
         """The value now, or 0.0 where it is undefined."""
-        value: float | None = self.accumulator._quick(self._terms, self._over)
+        value = self._quick()
         return defined(self._read()) if value is None else value
 
     @property
@@ -108,32 +125,14 @@ class Valued(Counted):
             options[self._metric.needs] = getattr(self, self._metric.needs)
         return float(getattr(self.accumulator, self._metric.name)(**options))
 
-    def _find_shortcut(self) -> None:
-        # On the instance, where Python finds them sooner than on the class.
-        metric = self._own_metric()
-        self._terms = per_class_quick(metric) if metric.per_class else metric.name
-        self._over = self._average
+    def _find_shortcuts(self) -> None:
+        self._quick = metric_reader(
+            self.accumulator, self._own_metric(), self._average, as_label(self._pos_val)
+        )
 
     def _own_metric(self) -> Metric:
         beta = vars(self).get("beta") if self._metric.needs else None
         return self._metric if beta is None else fbeta_metric(beta)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name == "beta":  # River's metrics may be retuned in place.
-            self._find_shortcut()
-
-    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
-        twin = super().clone(new_params, include_attributes)
-        twin._find_shortcut()  # With the attributes came this one's, which new parameters may not suit.
-        return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_terms", "_over")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._find_shortcut()
 
 
 class MultiClass(Valued, MultiClassMetric):
@@ -144,21 +143,19 @@ class Binary(Valued, BinaryMetric):
     """A metric of the class `pos_val` against the rest."""
 
     def __init__(self, cm: "ConfusionMatrix | None" = None, pos_val: Any = True) -> None:
-        self.accumulator = _matrix(cm, required_label(pos_val, "pos_val"))
         self._pos_val = pos_val
-        self._find_shortcut()
+        self.accumulator = _matrix(cm, required_label(pos_val, "pos_val"))
 
     @property
     def pos_val(self) -> Any:
         return self._pos_val
 
     def _read(self, **options: Any) -> float:
-        return super()._read(pos_label=None if self._terms else self._pos_val)
+        return super()._read(pos_label=self._other_positive())
 
-    def _find_shortcut(self) -> None:
-        super()._find_shortcut()
-        if self._terms != self._metric.name and self.accumulator._pos_label != as_label(self._pos_val):
-            self._terms = None  # The shortcut knows only the shared matrix's own positive label.
+    def _other_positive(self) -> Any:
+        """None where it is the matrix's own, which a read then settles for the shortcut."""
+        return None if as_label(self._pos_val) == describe(self.accumulator).pos_label else self._pos_val
 
 
 class MultiClassFBeta(MultiClass):
@@ -233,8 +230,7 @@ class ConfusionMatrix(Counted, theirs.ConfusionMatrix):
         return print_table(["", *names], [names, *columns]) if labels else ""
 
     def _counts(self, label: Any) -> Counts:
-        with self.accumulator._lock:
-            return Counts(*map(from_units, self.accumulator._against_rest(required_label(label, "label"))))
+        return Counts(*map(from_units, self._units(label)))
 
     def _get_params(self) -> dict[str, Any]:
         return {"classes": self._shown or None}

@@ -1,7 +1,8 @@
 """Metrics of predicted probabilities and anomaly scores, on a ScoreHistogram."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from river import base
@@ -9,6 +10,7 @@ from river import metrics as theirs
 from river.metrics.base import BinaryMetric
 
 from .. import ScoreHistogram
+from .._counters.bound import loss_reader, row_counter
 from .._errors import listed, quoted
 from .._inputs.batch import check_lengths
 from .._inputs.columns import each_row, read_labels, read_numbers
@@ -16,7 +18,7 @@ from .._inputs.containers import to_array, to_column
 from .._inputs.labels import Label, as_label, required_label
 from .._inputs.names import classes_of
 from .._inputs.readers import ABSENT
-from .._kernels.bins_twin import CELLS, LOSS, SQUARES
+from .._state.seam import describe
 from ._adapter import Adapter, Columns, absent_rows, defined, is_absent
 
 
@@ -58,10 +60,9 @@ class Scores(Adapter):
     def works_with(self, model: Any) -> bool:
         return isinstance(model, base.Classifier | base.AnomalyDetector | base.AnomalyFilter)
 
-    @property
+    @cached_property
     def _positive(self) -> Label:
-        label: Label = self.accumulator._leaf._positive
-        return label
+        return describe(self.accumulator).scored_label
 
     def _row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:
         return y_true, probability_of(self._positive, y_pred) if isinstance(y_pred, dict) else y_pred
@@ -117,21 +118,22 @@ class AveragePrecision(_BinaryScores):
 
 class _Loss(_BinaryScores):
     _fmt = ""
-    _sums: ClassVar[tuple[int, int]]
+    _reads: ClassVar[Literal["log_loss", "brier"]]
 
     # A loss costs River so little that these two go straight to the compiled code where they can.
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
         """Count one prediction, unless it is None or {}."""
-        scores = self.accumulator
-        score = y_pred.get(scores._positive) if type(y_pred) is dict else y_pred
-        if not scores._routes.count(y_true, ABSENT, score, w, None, ABSENT):
+        score = y_pred.get(self._pos_val) if type(y_pred) is dict else y_pred
+        if not self._route(y_true, ABSENT, score, w, None, ABSENT):
             super().update(y_true, y_pred, w)
 
     def get(self) -> float:
         """The value now, or 0.0 before any row."""
-        scores, (start, stop) = self.accumulator, self._sums
-        mean: float | None = None if scores._labels.positive is None else scores._bins.quick_mean(start, stop)
+        mean = self._quick()
         return super().get() if mean is None else mean
+
+    def _find_shortcuts(self) -> None:
+        self._quick, self._route = loss_reader(self.accumulator, self._reads), row_counter(self.accumulator)
 
     @property
     def bigger_is_better(self) -> bool:
@@ -144,13 +146,13 @@ class _Loss(_BinaryScores):
 class LogLoss(_Loss, theirs.LogLoss):
     """The mean of minus the log of the probability given to what happened, for two classes."""
 
-    _reads, _sums = "log_loss", (LOSS, SQUARES)
+    _reads = "log_loss"
 
 
 class Brier(_Loss):
     """The mean squared error of the positive class's probability."""
 
-    _reads, _sums = "brier", (SQUARES, CELLS)
+    _reads = "brier"
 
 
 class CrossEntropy(Adapter, theirs.CrossEntropy):
@@ -163,13 +165,16 @@ class CrossEntropy(Adapter, theirs.CrossEntropy):
 
     def get(self) -> float:
         """The value now, or 0.0 before any row."""
-        mean: float | None = self.accumulator._bins.quick_mean(LOSS, SQUARES)
+        mean = self._quick()
         return defined(self.accumulator.log_loss()) if mean is None else mean
+
+    def _find_shortcuts(self) -> None:
+        self._quick, self._route = loss_reader(self.accumulator, "log_loss"), row_counter(self.accumulator)
 
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:  # type: ignore[override]
         """Count one prediction, unless it is None or {}."""
         is_plain = type(y_pred) is dict and type(y_true) in (int, str, bool)
-        if not (is_plain and self.accumulator._routes.count(1, ABSENT, y_pred.get(y_true), w, None, ABSENT)):
+        if not (is_plain and self._route(1, ABSENT, y_pred.get(y_true), w, None, ABSENT)):
             super().update(y_true, y_pred, w)
 
     def _row(self, y_true: Any, y_pred: Any) -> tuple[Any, Any]:

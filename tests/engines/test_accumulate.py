@@ -69,6 +69,21 @@ def test_a_window_of_slices(engine, w):
     assert counted.expired and next(iter(counted.buckets())) == datetime(2024, 3, 10, 4, tzinfo=UTC)
 
 
+def test_weights_from_the_whole_range(engine):
+    weights = np.r_[1e-12, 1, 2**-12, 3e18, 10 ** np.random.default_rng(1).uniform(-12, 15, len(LOG) - 4)]
+    counted = engine.accumulate(
+        engine.frame(LOG.assign(w=weights), CUTS), sm.ConfusionMatrix(), **LABELS, w="w"
+    )
+    assert counted == one_pass(sm.ConfusionMatrix(), LOG.truth, LOG.guess, weights)
+
+
+@pytest.mark.parametrize("w", [None, "device"])
+def test_the_result_of_a_group_by(engine, w):
+    groups = LOG.groupby(["truth", "guess", "device"]).size().reset_index(name="count")
+    counted = engine.accumulate(engine.frame(groups, [5]), sm.ConfusionMatrix(), **LABELS, w=w, count="count")
+    assert counted == one_pass(sm.ConfusionMatrix(), LOG.truth, LOG.guess, w and LOG[w])
+
+
 def test_predictions_and_scores_in_one_state(engine):
     template = sm.Sliced(sm.Evaluation(), by="country")
     counted = engine.accumulate(engine.frame(LOG, CUTS), template, **LABELS, score="score")
@@ -81,6 +96,19 @@ def test_two_models_and_none_of_the_truth(engine):
     assert counted == one_pass(trial, LOG.truth, {"old": LOG.guess, "new": LOG.device})
     counted = engine.accumulate(frame, sm.Predictions(), y_pred="guess", score="score")
     assert counted == one_pass(sm.Predictions(), y_pred=LOG.guess, score=LOG.score)
+
+
+@pytest.mark.parametrize("w", [None, "weight"])
+def test_clusters_that_span_partitions(engine, w):
+    template, log = sm.Clustered(sm.ConfusionMatrix()), LOG.assign(patient=np.arange(len(LOG)) % 70)
+    counted = engine.accumulate(engine.frame(log, CUTS), template, **LABELS, w=w, cluster="patient")
+    assert counted == one_pass(template, log.truth, log.guess, w and log[w], cluster=log.patient)
+
+
+def test_the_scores_of_two_models(engine):
+    template, scores = sm.ScoreComparison("old", "new"), {"old": "score", "new": "weight"}
+    counted = engine.accumulate(engine.frame(LOG, CUTS), template, y_true="truth", score=scores)
+    assert counted == one_pass(template, LOG.truth, {"old": LOG.score, "new": LOG.weight})
 
 
 @pytest.mark.parametrize("naive", [False, True])

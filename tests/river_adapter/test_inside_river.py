@@ -100,8 +100,11 @@ def test_time_rolling_equals_a_recount_with_late_and_absent_rows():
             rows.append((rng.choice("aaab"), rng.choice(["a", "b", "c", None, {}]), rng.uniform(0.1, 2), at))
             rolling.update(*rows[-1][:3], t=start + dt.timedelta(minutes=at))
         if minute % 10 == 8:
-            y, p, w, _ = zip(*[row for row in rows if row[1] and row[3] > minute - 20], strict=True)
-            assert rolling.get() == approx(sk.f1_score(y, p, sample_weight=w, average="macro"))
+            y, p, w, _ = zip(*[row for row in rows if row[3] > minute - 20], strict=True)
+            classes, p = sorted({*y, *filter(None, p)}), [answer or "none" for answer in p]
+            assert rolling.get() == approx(
+                sk.f1_score(y, p, sample_weight=w, average="macro", labels=classes)
+            )
 
 
 def test_a_rolling_metric_is_scored_like_any_other():
@@ -109,22 +112,15 @@ def test_a_rolling_metric_is_scored_like_any_other():
     assert repr(mine) == repr(original) and mine.accumulator.n == 50
 
 
-@pytest.mark.parametrize("name", ["Accuracy", "MacroF1", "CohenKappa"])
+@pytest.mark.parametrize("name", ["Accuracy", "WeightedF1", "CohenKappa"])
 @pytest.mark.parametrize("kind", [forest.ARFClassifier, ensemble.SRPClassifier])
 def test_an_ensemble_votes_as_with_rivers_metric(kind, name):
-    class Skipping(getattr(theirs, name)):
-        """River's own counts a new tree's None as one more class."""
-
-        def update(self, y_true, y_pred, w=1.0):
-            if y_pred is not None:
-                super().update(y_true, y_pred, w)
-
     def votes(metric):
         model = kind(n_models=3, metric=metric, seed=1)
         assert model.metric is metric
         return [row[True] for row in list(predictions(model, PHISHING[:100], "predict_proba_one"))[1][20:]]
 
-    assert votes(getattr(ours, name)()) == approx(votes(Skipping()))
+    assert votes(getattr(ours, name)()) == approx(votes(getattr(theirs, name)()))
 
 
 METRICS = [ours.MacroF1, ours.ROCAUC, lambda: ours.as_metric(sm.ConfusionMatrix(), "fbeta", beta=2)]
@@ -207,9 +203,9 @@ def test_as_metric_passes_on_times_and_slices():
     metric.update(1, 0, at=0, by="a")
     metric.update(1, None, at=0, by="a")
     metric.update_many([1, 1, 1], [1, {}, 1], at=[10, 20, 3600], by=["a", "c", "b"])
-    assert (metric.get(), list(window.total())) == (2 / 3, ["a", "b"])
+    assert (metric.get(), list(window.total())) == (2 / 5, ["a", "b", "c"])
     metric.revert(1, 0, at=0, by="a")
-    assert metric.merge(pickle.loads(pickle.dumps(metric))).get() == 1.0 and window.n == 4
+    assert metric.merge(pickle.loads(pickle.dumps(metric))).get() == 0.5 and window.n == 8
 
 
 @pytest.mark.parametrize(
@@ -235,6 +231,7 @@ def test_as_metric_feeds_multilabel_counts():
     assert metric.get() == approx(sk.f1_score(*flags, average="micro"))
     batch = metric.clone()
     batch.update_many([y[0], *y], [{}, *p])
+    metric.update(y[0], None)
     assert batch.accumulator == metric.accumulator
     with pytest.raises(ValueError, match="True or False"):
         metric.update({"phish": "no"}, {"phish": True})
@@ -249,3 +246,39 @@ def test_as_metric_feeds_multiclass_scores():
     batch = metric.clone()
     batch.update_many([y[0], y[0], *y], [None, {}, *p])
     assert batch.accumulator == metric.accumulator and not metric.bigger_is_better
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: (ours.as_metric(cm := sm.ConfusionMatrix(), "f1"), ours.as_metric(cm, "recall")),
+        lambda: (first := ours.Precision(), ours.Recall(first.cm)),
+    ],
+)
+def test_metrics_that_share_their_counts_take_each_row_once(make):
+    first, second = pair = make()
+    rows = [(True, True), (True, True), (False, True), (True, None), (True, False)]
+    for group in (
+        first + second,
+        theirs.MacroF1() + second + first,
+        pickle.loads(pickle.dumps(first + second)),
+    ):
+        counts = group[-1].accumulator
+        before = counts.n
+        for row in rows:
+            group.update(*row)
+        group.revert(True, True)
+        assert counts.n - before == 4
+    first.accumulator.reset()
+    for metric in pair:
+        metric.update_many([True, False], [True, True])
+    for row in rows:  # Either may also be fed alone.
+        second.update(*row)
+    assert first.accumulator.n == 7
+
+
+def test_a_metric_made_for_one_row_counts_it():
+    cm = sm.ConfusionMatrix()
+    for _ in range(3):
+        ours.as_metric(cm, "f1").update(True, True)
+    assert cm.n == 3

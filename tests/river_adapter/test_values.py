@@ -185,15 +185,22 @@ def test_undefined_reads_zero(name):
 
 
 @pytest.mark.parametrize("name", CLASSES)
-def test_absent_predictions_are_skipped(name):
+def test_an_absent_prediction_is_a_miss_where_labels_are_counted(name):
     metric = build(name)
     y, p, w = stream(metric, 3)
     for absent in (None, {}):
-        metric.update(1, absent)
+        metric.update(1, absent, 2.0)
         metric.revert(1, absent, 2.0)
-        metric.update_many([1], [absent])
     metric.update_many([1, *y, 0], [None, *p, {}], [5, *w, 7])
-    assert metric.accumulator == fed(build(name), y, p, w).accumulator
+    assert metric.accumulator == fed(build(name), [1, *y, 0], [{}, *p, None], [5, *w, 7]).accumulator
+    assert metric.accumulator.n == (5 if metric.requires_labels else 3) and repr(metric)
+
+
+def test_a_model_gains_nothing_by_not_answering():
+    y, p = ["a"] * 99 + ["b"], ["a"] + [None] * 99
+    assert fed(ours.Accuracy(), y, p).get() == 0.01
+    assert fed(ours.MacroRecall(), y, p).get() == approx(1 / 99 / 2)
+    assert fed(ours.Specificity(pos_val="a"), y, p).get() == 0
 
 
 @pytest.mark.parametrize("column", [np.array, pd.Series, pl.Series, pa.array])
@@ -201,7 +208,7 @@ def test_batches_come_in_any_container(column):
     f1, auc = ours.F1(pos_val="a"), ours.ROCAUC(pos_val="a")
     f1.update_many(column(["a", "a", "b", "a"]), column(["a", "b", "b", None]))
     auc.update_many(column(["a", "a", "b"]), column([0.9, 0.2, 0.4]))
-    assert (f1.get(), auc.get()) == (2 / 3, 0.5)
+    assert (f1.get(), auc.get()) == (0.5, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -275,7 +282,7 @@ def test_probabilities_feed_both_halves_of_an_evaluation(scores):
     batch = by_row.clone()
     batch.update_many(truth, chances)
     assert by_row.accumulator == batch.accumulator
-    assert (batch.get(), batch.accumulator.get("roc_auc"), batch.requires_labels) == (2 / 3, 1, False)
+    assert (batch.get(), batch.accumulator.get("roc_auc"), batch.requires_labels) == (0.5, 1, False)
     with pytest.raises(TypeError, match="one model's output"):
         ours.as_metric(sm.Predictions(), "selection_rate")
 
@@ -392,7 +399,7 @@ def test_a_class_that_the_model_has_not_met_has_no_chance(truth, names):
     assert loss.get() == approx(-np.log(2.0**-52))
 
 
-def test_an_untrained_models_frame_counts_in_no_evaluation():
+def test_an_untrained_models_frame_is_all_misses():
     metric = ours.as_metric(sm.Evaluation(), "accuracy")
     metric.update_many([0, 1], pd.DataFrame(index=[0, 1]))
-    assert metric.accumulator.n == 0
+    assert (metric.accumulator.n, metric.accumulator.scores.n, metric.get()) == (2, 0, 0)
