@@ -7,16 +7,16 @@ import threading
 import time
 from collections.abc import Sequence
 
-from .blocks import LONGEST_LINE, Note, line_end, whole_rows
 from .marks import Mark
 from .rotated import SAMPLE, File, Moved, digest_of
+from .source import LONGEST_LINE, Note
 from .tracker import Tracker
 
 READ_BYTES = 1 << 20
 HOLD_SECONDS = 300  # For a writer that is slow to reopen. Any longer would keep a removed file's disk space.
 
 
-class Source:
+class Stream:
     """`read` gives each line once, and sets `ended` if there are no more for now.
 
     The lines come from the file `name`, whose `mark` is one of `marks`.
@@ -45,6 +45,22 @@ class Source:
         return lines.partition(b"\n")[2] if rest_of_long_line else lines
 
 
+def line_end(data: bytes) -> int:
+    """The length up to the last line end. A last carriage return may be half of one."""
+    return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+
+
+def whole_rows(data: bytes) -> int:
+    """The length up to the last line end that lies outside quotes, as far as counting them can tell."""
+    last = end = line_end(data)
+    odd = b'"' in data and data.count(b'"', 0, end) % 2
+    while odd and (quote := data.rfind(b'"', 0, end)) >= 0:
+        start = data.rfind(b"\n", 0, quote) + 1
+        odd ^= data.count(b'"', start, end) % 2
+        end = start
+    return end or last
+
+
 def _is_long_line(mark: Mark, data: bytes) -> bool:
     return (mark.in_long_line or len(data) > LONGEST_LINE) and not line_end(data)
 
@@ -54,7 +70,7 @@ def _end_of_rows(mark: Mark, data: bytes, more: bool) -> int:
     return len(data) if _is_long_line(mark, data) else whole_rows(data) if more else line_end(data)
 
 
-class Pipe(Source):
+class Pipe(Stream):
     def __init__(self, path: str, name: str, marks: list[Mark]) -> None:
         last = marks[-1] if marks else Mark()
         super().__init__(name, [Mark(line=last.line, header=last.header)])
@@ -82,7 +98,7 @@ class Pipe(Source):
         return self._take(data, end)
 
 
-class GrowingFile(Source):
+class GrowingFile(Stream):
     """Reads in rounds, each file to its end and the oldest first, so that late lines are found too."""
 
     def __init__(self, path: str, marks: list[Mark], folders: Sequence[str], note: Note) -> None:

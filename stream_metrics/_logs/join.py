@@ -1,176 +1,137 @@
-"""Predictions and labels from different logs, paired in a DuckDB that spills to disk."""
+"""Predictions and labels from different logs, paired in one table."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from duckdb import DuckDBPyConnection
+import numpy as np
 
 from .._errors import quoted
 from .._reporting.safe import counted
-from . import parquet, spelling
-from .blocks import Note
-from .files import Advance
-from .layouts import Faults
-from .query import Groups, connect, cursor, grouping
+from .duck import Database
+from .grouped import Table, fields_of, grouping
+from .label_kinds import Labels
 from .settings import LABELS, Settings, kind
-from .side import Side, among, fields_of
+from .source import Note, Place
+from .spelling import NO_LIST, clean
 
-MEMORY = "450MB"  # DuckDB's own share; the whole process takes up to twice that.
+_SORTED_AT_ONCE = 5_000_000
 
 
-class Join:
+def served_table(database: Database, settings: Settings) -> Table:
+    either = settings.roles("weight", "moment", "by", "cluster")
+    return Table("served", database, replace(settings, elsewhere=settings.roles("truth"), optional=either))
+
+
+def labels_table(served: Table, settings: Settings) -> Table:
+    return Table("labels", served.database, replace(settings, elsewhere=set(served.roles) - {"id"}))
+
+
+class Join(Table):
     """`coverage` counts the predictions that found a label, those that wait for one, and the labels left."""
 
-    def __init__(self, connection: DuckDBPyConnection, settings: Settings) -> None:
-        self.connection, self.settings = connection, settings
-        self.coverage: dict[str, int] = {}
-
-    def read(self, logs: Sequence[str], label_logs: Sequence[str], note: Note, advance: Advance) -> None:
-        settings = self.settings
-        own = replace(
-            settings, elsewhere=settings.roles("truth"), optional=settings.roles("weight", "moment", "by")
-        )
-        self.served = Side("served", self.connection, own)
-        self.served.read(logs, note, advance)
-        taken = self.served.settings.columns.keys() - {"id"}
-        self.labels = Side("labels", self.connection, replace(settings, elsewhere=taken))
-        self.labels.read(label_logs, note, advance)
-        if settings.in_order:
-            self._pair_in_order()
-        else:
-            self._pair_by_id(note)
-
-    def _ask(self, query: str) -> tuple[Any, ...]:
-        with cursor(self.connection) as own:
-            return own.execute(query).fetchone() or ()
-
-    def _pair_in_order(self) -> None:
-        if self.served.rows != self.labels.rows:
-            raise ValueError(
-                f"--in-order needs as many labels as predictions, but there are {self.labels.rows:,} and "
-                f"{self.served.rows:,}. Look for a header or empty lines on one side, or pair them by --id."
-            )
-        self._make_rows("served POSITIONAL JOIN labels")
-        self.coverage = {"labelled": self.served.rows, "pending": 0, "unmatched": 0}
-
-    def _pair_by_id(self, note: Note) -> None:
-        settings = self.settings
-        labels = self.labels.rows - self._drop_unlabelled(note) - self._drop_repeats("labels", keep="max")
-        outputs = [name for role in settings.roles("pred", "score") for name in fields_of(role)]
-        predictions = self.served.rows - self._drop_repeats("served", "min", outputs, note)
-        side = "LEFT" if settings.unanswered == "wrong" else "INNER"
-        self._make_rows(f"labels {side} JOIN served ON labels.id = served.id")
-        (labelled,) = self._ask("SELECT count(prediction) FROM joined")
-        if predictions and labels and not labelled:
-            ours, theirs = (self._ask(f"SELECT min(id) FROM {table}")[0] for table in ("served", "labels"))
+    def __init__(self, served: Table, labels: Table, settings: Settings, note: Note, numbered: bool) -> None:
+        super().__init__("joined", served.database, replace(settings, elsewhere=["id"]))
+        self._served, self._labels, self._note = served, labels, note
+        self.remarks = served.remarks + labels.remarks
+        self._pair(self._in_order() if settings.in_order else self._by_id(), numbered)
+        tallies = "log NOTNULL AND label_log NOTNULL", "label_log ISNULL", "log ISNULL"
+        sums = ", ".join(f"coalesce(sum(repeats) FILTER ({rows}), 0)" for rows in tallies)
+        labelled, pending, unmatched = self.database.ask(f"SELECT {sums} FROM joined")[0]
+        self.coverage = {"labelled": labelled, "pending": pending, "unmatched": unmatched}
+        if pending and unmatched and not labelled:
+            ours, theirs = (self.database.one(f"SELECT min(id) FROM {side}") for side in ("served", "labels"))
             raise ValueError(
                 f"No id is among both the predictions and the labels: the first has {quoted(ours or '')}, "
                 f"and the second {quoted(theirs or '')}. Check --id and --truth-from; ids are text."
             )
-        lost = [settings.columns[role] for role in self.served.settings.roles("weight", "moment")]
-        if lost and self.rows > labelled:
-            raise ValueError(
-                f"{counted(self.rows - labelled, 'label')} without a prediction cannot count as wrong, since "
-                f"{quoted(lost[0])} is a column of the predictions. Pass --unanswered skip, or leave it out."
+        self.left_out = 0 if settings.unanswered == "wrong" else unmatched
+        if self.left_out:
+            self.database.ask("DELETE FROM joined WHERE log ISNULL")
+        if unmatched and not settings.unanswered:
+            note(f"No prediction has the id of {counted(unmatched, 'label')}; see --unanswered.")
+        if pending and "moment" in labels.roles:  # They have no time yet, and wait in the newest step.
+            self.coverage["undated"] = pending
+            newest = "(SELECT max(moment_value) FROM joined WHERE moment ISNULL)"
+            self.database.ask(
+                f"UPDATE joined SET moment = NULL, moment_value = {newest} WHERE label_log ISNULL"
             )
-        for table, what in (("served", "prediction"), ("labels", "label")):
-            if nameless := self._ask(f"SELECT count(*) - count(id) FROM {table}")[0]:
-                note(f"{counted(nameless, what)} had no id, and so no match.")
-        self.coverage = {
-            "labelled": labelled,
-            "pending": predictions - labelled,
-            "unmatched": labels - labelled,
+        self.database.ask("DROP TABLE served; DROP TABLE labels")
+
+    def places(self, spots: Mapping[str, Any]) -> list[Place]:
+        sides = (self._served, ""), (self._labels, "label_")
+        found = [(side, {name: spots[prefix + name] for name in ("log", "line")}) for side, prefix in sides]
+        return [place for side, own in found if own["log"] is not None for place in side.places(own)]
+
+    def _pair(self, tables: str, numbered: bool) -> None:
+        spots = {
+            "log": "served.log",
+            "line": "served.line",
+            "label_log": "labels.log",
+            "label_line": "labels.line",
         }
-
-    def _drop_unlabelled(self, note: Note) -> int:
-        """A row with a missing truth is no label, and so corrects none. Returns how many went."""
-        settings, truths = self.settings, self.labels.truths
-        as_text = settings.text_labels or any(
-            spelling.calls_for_text(text) and not spelling.is_missing(text, settings, True)
-            for text in map(spelling.clean, truths)
+        fields = [f"{sql} AS {name}" for name, sql in spots.items()]
+        for side in (self._served, self._labels):
+            for role in set(side.roles) - {"id"}:
+                absent = NO_LIST if self.settings.has_lists and kind(role) in LABELS else ""
+                fields.append(f"if({side.name}.log ISNULL, '{absent}', {side.name}.{role}) AS {role}")
+                fields += [f"{side.name}.{name}" for name in fields_of(role) if name != role]
+        rows = grouping(
+            f"SELECT {', '.join(fields)} FROM {tables}", list(spots), self.roles, self.settings, True
         )
-        empty = [text for text in truths if spelling.is_missing(spelling.clean(text), settings, as_text)]
-        lacks = (among(f"coalesce({role}, '')", empty) for role in settings.roles("truth"))
-        unlabelled = self._ask(f"DELETE FROM labels WHERE {' AND '.join(lacks)}")[0] if empty else 0
-        if unlabelled:
-            note(f"{counted(unlabelled, 'row')} of --truth-from left out for having no label.")
-        return unlabelled
+        order = "ORDER BY log, line" if numbered else ""
+        self.database.ask(f"CREATE OR REPLACE TABLE joined AS {rows} {order}")
 
-    def _drop_repeats(
-        self, table: str, keep: str, outputs: Sequence[str] = (), note: Note | None = None
-    ) -> int:
-        """Leave each id its first or its last row. Returns how many went."""
-        # Few ids come twice, and finding them by a hash is much cheaper than grouping all by their text.
-        twice = f"SELECT hash(id) AS mark FROM {table} WHERE id NOT NULL GROUP BY mark HAVING count(*) > 1"
-        if not self._ask(f"CREATE OR REPLACE TABLE twice AS {twice}")[0]:
-            return 0
-        said = f"hash({', '.join(outputs) or 0})"
-        self._ask(
-            f"CREATE OR REPLACE TABLE repeated AS SELECT id, {keep}(spot) AS kept, "
-            f"min({said}) != max({said}) AS differs "
-            f"FROM {table} SEMI JOIN twice ON hash(id) = mark GROUP BY id"
-        )
-        conflicts, example = self._ask("SELECT count(*), min(id) FROM repeated WHERE differs")
-        if conflicts and note:
-            note(
-                f"{counted(conflicts, 'id')} came with different predictions, such as {quoted(example)}. "
-                "The first stands."
+    def _in_order(self) -> str:
+        if self._served.rows != self._labels.rows:
+            raise ValueError(
+                f"--in-order needs as many labels as predictions, but there are {self._labels.rows:,} and "
+                f"{self._served.rows:,}. Look for a header or empty lines on one side, or pair them by --id."
             )
-        superseded = f"{table}.id = repeated.id AND spot != kept"
-        return int(self._ask(f"DELETE FROM {table} USING repeated WHERE {superseded}")[0])
+        return "served POSITIONAL JOIN labels"
 
-    def _make_rows(self, tables: str) -> None:
-        fields = ["served.spot AS prediction", "labels.spot AS label"]
-        for side in (self.served, self.labels):
-            for role in side.settings.columns.keys() - {"id"}:
-                fields.append(
-                    f"if({side.table}.spot IS NULL, '{self._absent(role)}', {side.table}.{role}) AS {role}"
-                )
-                fields += [f"{side.table}.{name}" for name in fields_of(role) if name != role]
-        (self.rows,) = self._ask(f"CREATE TABLE joined AS SELECT {', '.join(fields)} FROM {tables}")
+    def _by_id(self) -> str:
+        self._drop_unlabelled()
+        self._drop_repeats("labels", "max", [])
+        outputs = [name for role in self.settings.roles("pred", "score") for name in fields_of(role)]
+        self._drop_repeats("served", "min", outputs)
+        for table, what in (("served", "prediction"), ("labels", "label")):
+            if nameless := self.database.one(f"SELECT count(*) FROM {table} WHERE id ISNULL"):
+                self._note(f"{counted(nameless, what)} had no id, and so no match.")
+        return "served FULL JOIN labels ON served.id = labels.id"
 
-    def _absent(self, role: str) -> str:
-        return spelling.NO_LIST if self.settings.has_lists and kind(role) in LABELS else ""
+    def _drop_unlabelled(self) -> None:
+        """A row with a missing truth is no label, and so corrects none."""
+        roles, labels = self.settings.roles("truth"), Labels(self._labels.settings)
+        spellings = {role: self._labels.spellings(role) for role in roles}
+        labels.meet(spellings)
+        texts = {
+            text or "" for found in spellings.values() for text in found if labels.is_missing(clean(text))
+        }
+        lacks = " AND ".join(f"list_contains($1, coalesce({role}, ''))" for role in roles)
+        if texts and (rows := self.database.one(f"DELETE FROM labels WHERE {lacks}", list(texts))):
+            self._note(f"{counted(rows, 'row')} of --truth-from left out for having no label.")
 
-    def blocks(self) -> Iterator["Joined"]:
-        size = parquet.BLOCK_ROWS
-        return (Joined(self, range(self.rows)[start : start + size]) for start in range(0, self.rows, size))
+    def _drop_repeats(self, table: str, keep: str, outputs: Sequence[str]) -> None:
+        """Leave each id its first or its last row."""
+        ask, said = self.database.ask, f"hash({', '.join(outputs) or 0})"
+        if not self._may_repeat(table):
+            return
+        ask(
+            f"CREATE OR REPLACE TABLE repeated AS SELECT id, {keep}(rowid) AS kept, min({said}) != "
+            f"max({said}) AS differs FROM {table} WHERE id NOTNULL GROUP BY id HAVING count(*) > 1"
+        )
+        conflicts, example = ask("SELECT count(*), min(id) FROM repeated WHERE differs")[0]
+        if conflicts:
+            such = f"such as {quoted(example)}"
+            self._note(
+                f"{counted(conflicts, 'id')} came with different predictions, {such}. The first stands."
+            )
+        ask(f"DELETE FROM {table} USING repeated WHERE {table}.id = repeated.id AND {table}.rowid != kept")
 
-    def place(self, row: int) -> str:
-        spots = self._ask(f"SELECT prediction, label FROM joined WHERE rowid = {row}")
-        sides = zip((self.served, self.labels), spots, strict=True)
-        return ", with ".join(side.place(spot) for side, spot in sides if spot is not None)
-
-
-@dataclass(frozen=True)
-class Joined:
-    join: Join
-    rows: range
-
-    def place(self, line: int) -> str:
-        return self.join.place(line)
-
-    def grouped(self, line: str = "0") -> Groups:
-        settings = self.join.settings
-        within = f"rowid >= {self.rows.start} AND rowid < {self.rows.stop}"
-        rows = f"SELECT {line} AS line, * FROM joined WHERE {within}"
-        with cursor(self.join.connection) as own:
-            return own.execute(grouping(rows, settings.columns.keys() - {"id"}, settings)).fetchnumpy()
-
-    def numbered(self) -> tuple[Groups, Faults, list[int]]:
-        return self.grouped("rowid"), [], []
-
-    def halves(self) -> list["Joined"]:
-        return [replace(self, rows=part) for part in parquet.halved(self.rows)]
-
-
-@contextmanager
-def joining(settings: Settings) -> Iterator[Join]:
-    with (
-        tempfile.TemporaryDirectory(prefix="stream-metrics-") as folder,
-        connect(temp_directory=folder, memory_limit=MEMORY) as connection,
-    ):
-        yield Join(connection, settings)
+    def _may_repeat(self, table: str) -> bool:
+        """Ids seldom do, and sorting their hashes is much cheaper than grouping them."""
+        parts = self.database.one(f"SELECT count(*) FROM {table}") // _SORTED_AT_ONCE + 1
+        query = f"SELECT hash(id) AS mark FROM {table} WHERE id NOTNULL AND mark % {parts} = "
+        marks = (np.sort(self.database.arrays(f"{query}{part}")["mark"]) for part in range(parts))
+        return any((part[1:] == part[:-1]).any() for part in marks)

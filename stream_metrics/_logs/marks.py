@@ -140,7 +140,8 @@ class Survey:
         for mark, file in list(self.found.items()):
             if mark.role == "passed" and not mark.packed and (file.packed or file.length > mark.offset):
                 self.found[_at_end(mark, file)] = self.found.pop(mark)
-                self.grown += [file] * (file.length > mark.offset)
+                if file.length > mark.offset:
+                    self.grown.append(file)
 
     def _judge(self, file: File) -> Mark:
         """The mark for a file that has none."""

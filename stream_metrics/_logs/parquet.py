@@ -1,55 +1,28 @@
-"""A Parquet file as blocks of rows."""
+"""A Parquet file as SQL."""
 
-import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from pathlib import Path
 
 from .._errors import quoted
-from .columns import locate
-from .layouts import Faults
-from .query import Groups, Reader, Source, cursor, file_sql, group, path_sql
+from .duck import Database
+from .named_columns import locate
 from .settings import LABELS, NUMBERS, Settings, kind
+from .source import Source, file_sql, path_sql
 from .spelling import NO_LIST
 
-BLOCK_ROWS = 500_000
+# What lies in the top folder of a table that keeps old versions of its rows.
+_VERSIONED = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 
 
-@dataclass(frozen=True)
-class ParquetRows:
-    name: str
-    source: Source
-    lines: range  # Counted from 1.
-
-    def place(self, line: int) -> str:
-        return f"{self.name}, row {line}"
-
-    def grouped(self, into: Reader = group, line: str = "0") -> Groups:
-        within = f"file_row_number >= {self.lines.start - 1} AND file_row_number < {self.lines.stop - 1}"
-        groups = into(replace(self.source, table=f"{self.source.table} WHERE {within}", line=line))
-        if groups["repeats"].sum() != len(self.lines):
-            raise ValueError(f"{self.name} has a column file_row_number, which hides DuckDB's; rename it.")
-        return groups
-
-    def numbered(self, into: Reader = group) -> tuple[Groups, Faults, list[int]]:
-        return self.grouped(into, "file_row_number + 1"), [], []
-
-    def halves(self) -> list["ParquetRows"]:
-        return [replace(self, lines=part) for part in halved(self.lines)]
-
-
-def halved(rows: range) -> list[range]:
-    middle = len(rows) // 2
-    return [rows[:middle], rows[middle:]] if middle > 20_000 else []
-
-
-def parquet_blocks(path: str, settings: Settings, advance: Callable[[int], None]) -> Iterator[ParquetRows]:
+def parquet_source(path: str, settings: Settings, database: Database) -> Source:
+    _check_is_current(path)
     file = f"read_parquet({file_sql(path)}, binary_as_string = true)"
-    with cursor() as own:
-        columns = [row[:2] for row in own.execute(f"DESCRIBE FROM {file}").fetchall()]
-        rows = own.execute(f"SELECT count(*) FROM {file}").fetchall()[0][0]
-    names = _own_names(path)
-    values = [('log."{}"'.format(name.replace('"', '""')), sort) for name, sort in columns]
+    fields = _fields(path, database)
+    names, values = [name for name, _ in fields], []
+    for (_, stored), (name, sort, *_) in zip(fields, database.ask(f"DESCRIBE FROM {file}"), strict=True):
+        # Spark and Hive write instants as INT96, which DuckDB takes for readings of a clock.
+        column = 'log."{}"'.format(name.replace('"', '""'))
+        values.append((f"{column}::TIMESTAMPTZ" if stored == "INT96" else column, sort))
     for name in dict.fromkeys(settings.columns.values()):
         stem, _, item = name.rpartition(".")
         if item.isdecimal() and name not in names and stem in names:
@@ -60,38 +33,40 @@ def parquet_blocks(path: str, settings: Settings, advance: Callable[[int], None]
     cells, numeric = {}, []
     for role, place in locate(settings, names).items():
         sql, sort = values[place]
+        is_list = sort.endswith("]")
         if settings.has_lists and kind(role) in LABELS:
-            cells[role] = (
-                f"coalesce({f'to_json({sql})' if sort.endswith(']') else sql}::VARCHAR, '{NO_LIST}')"
-            )
-        elif re.search(r"\]$|^(STRUCT|MAP)", sort):
-            hint = f" For an item write {names[place]}.0; for several labels, --multilabel." * sort.endswith(
-                "]"
+            cells[role] = f"coalesce({f'to_json({sql})' if is_list else sql}::VARCHAR, '{NO_LIST}')"
+        elif is_list or sort.startswith(("STRUCT", "MAP")):
+            hint = (
+                f" For an item write {names[place]}.0; for several labels, --multilabel." if is_list else ""
             )
             raise ValueError(f"the column {quoted(names[place])} holds {sort}, and no plain value.{hint}")
         elif kind(role) in NUMBERS and re.search("INT|FLOAT|DOUBLE|DECIMAL", sort):
             numeric.append(role)
             # A float32 of 0.7 is a little less than 0.7, yet must reach that threshold, as its text does.
-            cells[role] = (
-                f"{sql}::VARCHAR::DOUBLE" if sort == "FLOAT" and settings.threshold is not None else sql
-            )
+            is_cut = sort == "FLOAT" and settings.threshold is not None
+            cells[role] = f"{sql}::VARCHAR::DOUBLE" if is_cut else sql
         else:
             cells[role] = f"{sql}::VARCHAR"
-    source = Source(f"{file} AS log", "0", cells, settings, numeric=numeric)
-    for start in range(1, rows + 1, BLOCK_ROWS):
-        part = range(start, min(start + BLOCK_ROWS, rows + 1))
-        yield ParquetRows(path, source, part)
-        advance(os.path.getsize(path) * len(part) // rows)
+    return Source(f"{file} AS log", cells, numeric=numeric, names=names)
 
 
-def _own_names(path: str) -> list[str]:
-    """The columns as the file names them. DuckDB renames those that differ only in letter case."""
-    with cursor() as own:
-        query = f"SELECT name, coalesce(num_children, 0) FROM parquet_schema({path_sql(path)})"
-        fields = own.execute(query).fetchall()
-    names, nested = [], 0
-    for name, children in fields[1:]:
+def _check_is_current(path: str) -> None:
+    for folder in Path(path).resolve().parents:
+        for marker, table in _VERSIONED.items():
+            if any(folder.glob(marker)):
+                raise ValueError(
+                    f"it is part of {folder}, {table} table, whose files also hold rows that were changed or "
+                    "deleted. Export the table's current rows first."
+                )
+
+
+def _fields(path: str, database: Database) -> list[tuple[str, str]]:
+    """The columns as the file names and stores them. DuckDB renames those that differ only in letter case."""
+    query = f"SELECT name, type, coalesce(num_children, 0) FROM parquet_schema({path_sql(path)})"
+    fields, nested = [], 0
+    for name, stored, children in database.ask(query)[1:]:
         if not nested:
-            names.append(name)
+            fields.append((name, stored))
         nested = max(nested - 1, 0) + children
-    return names
+    return fields

@@ -14,6 +14,7 @@ from functools import cached_property, lru_cache
 from typing import Any, BinaryIO
 
 SAMPLE = 2048
+_STRETCH = 128
 _UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -142,8 +143,9 @@ class File:
 
     @property
     def is_distinctive(self) -> bool:
-        """Whether other rows could not start with the same bytes by chance, as a run of `1,1` can."""
-        return len(zlib.compress(self.head.partition(b"\n")[2])) > 100
+        """Whether its bytes can tell it from another file. Rows that recur, as `1,1` does, cannot."""
+        rows = self.head.partition(b"\n")[2]
+        return len(rows) >= 2 * _STRETCH and rows[-_STRETCH:] not in rows[:-1]
 
 
 class Family:

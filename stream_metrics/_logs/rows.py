@@ -1,242 +1,213 @@
-"""The rules for cells, applied to groups: each group is fit to count, skipped for a reason, or at fault."""
+"""The rules for cells. Each row of a lot is counted, left out for a reason, or at fault."""
 
+from collections import Counter
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import quoted
-from .._inputs.labels import Label
-from .._inputs.times import SECOND, read_times
+from .._inputs.labels import NO_ANSWER
+from .._inputs.times import DAY, SECOND, now, read_times
 from .._kernels.coded import Coded
-from . import spelling, times
-from .query import Groups
-from .settings import LABELS, NUMBERS, Settings, kind
-from .spelling import NO_ANSWER, NO_CLASS
+from .._kernels.fixed_point import Floats
+from . import spelling, time_text
+from .grouped import Lot, coded
+from .label_kinds import Labels
+from .settings import LABELS, NUMBERS, kind
 
 Mask = NDArray[np.bool_]
 
 
-def miss_label(settings: Settings) -> str | None:
-    return NO_ANSWER if settings.unanswered == "wrong" else NO_CLASS if settings.classes else None
-
-
-def _coded(values: list[Any]) -> Coded:
-    codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    return Coded(np.fromiter(map(codes.__getitem__, values), np.int32, len(values)), list(codes))
-
-
-def mapped(column: Coded, rule: Callable[[Any], Any]) -> Coded:
+def mapped(column: Coded, rule: Callable[[Any], object]) -> Coded:
     """The rule runs once a distinct value."""
-    results = _coded([rule(value) for value in column.values or ()])
-    return Coded(results.codes[column.codes], results.values)
+    return coded([rule(value) for value in column.values or ()])[column.codes]
 
 
-def where(column: Coded, test: Callable[[str], object]) -> Mask:
-    return np.array([bool(test(text)) for text in column.values or ()], bool).take(column.codes)
+def where(column: Coded, test: Callable[[Any], object]) -> Mask:
+    return np.array([bool(test(value)) for value in column.values or ()], bool).take(column.codes)
+
+
+def replaced(column: Coded, rows: Mask, value: object) -> Coded:
+    if not rows.any():
+        return column
+    values = [*(column.values or ()), value]
+    return Coded(np.where(rows, values.index(value), column.codes), values)
 
 
 class Rows:
-    """Arrays and masks here have one element a group."""
+    """Every mask and column has an element for each row of the lot.
 
-    def __init__(self, groups: Groups, settings: Settings, as_text: bool) -> None:
-        self.groups, self.settings, self.as_text = groups, settings, as_text
-        self.repeats = groups["repeats"]
-        roles = [role for role in settings.columns if role != "id"]
-        self.texts = {role: mapped(_coded(groups[role].tolist()), spelling.clean) for role in roles}
-        self.label_roles = settings.roles(*LABELS)
-        self.classes = [spelling.named(text, as_text, settings.ignore_case) for text in settings.classes]
-        self.skipped, self.fit = np.zeros(len(self.repeats), bool), np.ones(len(self.repeats), bool)
-        self.remarks: dict[str, int] = {}
-        self.faults: list[tuple[int, str]] = []
-        # Under --unanswered wrong, the rows that count although they lack this output of the model.
-        self.lacking: dict[str, Mask] = {}
-        self.ignored = self.skipped.copy()
-        if settings.ignore_label:
-            self.ignored = where(
-                self.texts["truth"], lambda text: spelling.is_ignored(text, settings, as_text)
-            )
-            self._remark(self.ignored, "skipped for --ignore-label")
-            self.skipped |= self.ignored
-        self._skip_missing("truth")
-        self.skipped_for_no_answer = self._skip_missing("pred", "score") if settings.true else 0
-        self._skip_missing("weight", *([] if settings.true else ["pred", "score"]))
+    A row that does not count is in just one of the masks `ignored`, `unlabelled`, `excused` and `uncounted`.
+    """
 
-    def words(self, text: str) -> list[str]:
-        """The labels in a cell."""
-        return [text]
+    def __init__(self, lot: Lot, labels: Labels, predicts: bool) -> None:
+        """Where the model `predicts` labels, a row without an answer is a miss."""
+        self.lot, self.labels = lot, labels
+        self.settings = settings = labels.settings
+        self.texts = {role: mapped(column, spelling.clean) for role, column in lot.texts.items()}
+        self.pending: Mask = lot.values["pending"]
+        self.counted, self.fit = np.ones(len(lot), bool), np.ones(len(lot), bool)
+        self.reasons = np.empty(len(lot), object)
+        self.repeats = self._counts() if settings.count else lot.values["repeats"]
+        self._remarks: list[tuple[str, Mask]] = []
+        self.garbled = np.zeros(len(lot), bool)  # Those that have a truth, and a prediction at fault.
+        self._sort(predicts)
+        self.columns = {role: self._labels(role) for role in settings.roles(*LABELS)}
+        for role in settings.roles(*NUMBERS):
+            self._refuse_cells(role, self._unread(role) & ~self._lacks(role), spelling.why_no_number)
+        if settings.cluster:
+            self._refuse_cells("cluster", self._lacks("cluster"), lambda _: "but each row needs its cluster.")
+        if settings.has_lists:
+            self._check_tokens()
+        self.micros, self.has_time = self._times()
 
-    def spellings(self, role: str, chosen: Any = None) -> list[str]:
-        """A column's distinct labels as they are spelt, in the rows that count, or the `chosen` of them."""
-        counts = self.fit & ~self.skipped & ~self.lacking.get(role, np.False_)
-        texts = self.texts[role][counts if chosen is None else chosen[counts[chosen]]].distinct()[1]
-        return [word for text in texts for word in self.words(text)]
+    def _sort(self, predicts: bool) -> None:
+        settings, nothing = self.settings, np.zeros(len(self.lot), bool)
+        self.ignored = where(self.texts["truth"], self.labels.is_ignored) if settings.true else nothing
+        self._remarks.append(("skipped for --ignore-label", self.ignored))
+        self.counted &= ~self.ignored & ~self.pending
+        self.unlabelled = self._leave_out(settings.roles("truth"), "skipped") | self.pending
+        # The outputs without which the model has not answered.
+        outputs = settings.roles("pred", "score")
+        answers = settings.roles("pred") if settings.true and settings.pred else outputs
+        self.excused = self._leave_out(answers, "skipped") if settings.unanswered == "skip" else nothing
+        needed = [] if settings.true and predicts else answers
+        self.uncounted = self._leave_out([*settings.roles("weight", "moment"), *needed], "left out")
+        for role in outputs:
+            self._remark_on(role, "counted as wrong" if role in answers else "left out of the scores")
+        self.unscored = self.lacking(*settings.roles("score"))
 
-    def with_text(self) -> Mask:
-        """The rows that have a label which is no number."""
-        found, blank = np.zeros(len(self.repeats), bool), self.ignored.copy()
-        for role in self.label_roles:
-            missing = where(self.texts[role], lambda text: spelling.is_missing(text, self.settings, True))
-            found |= ~missing & where(
-                self.texts[role], lambda text: any(map(spelling.calls_for_text, self.words(text)))
-            )
-            if role not in self.lacking:
-                blank |= missing
-        return found & ~blank
+    def _leave_out(self, roles: list[str], fate: str) -> Mask:
+        before = self.counted.copy()
+        for role in roles:
+            self._remark_on(role, fate)
+            self.counted &= ~self._lacks(role)
+        return before & ~self.counted
 
-    def convert(self) -> dict[str, Any]:
-        """A column for each role. What cannot be converted goes to `faults`, and is no longer `fit`."""
-        columns: dict[str, Any] = {}
-        for role, column in self.texts.items():
-            if kind(role) in LABELS:
-                columns[role] = self._labels(role)
-            elif kind(role) in NUMBERS:
-                self.refuse(role, self._unread(role), spelling.why_no_number)
-                columns[role] = self.groups[f"{role}_values"]
-            elif role == "moment":
-                columns[role] = self._times()
-            else:
-                columns[role] = mapped(column, lambda text: text or None)
-        return columns
+    def _remark_on(self, role: str, fate: str) -> None:
+        """For each way in which a row that still counts lacks this value."""
 
-    def refuse(self, role: str, rows: Mask, why: Callable[[str], str]) -> None:
-        rows = rows & self.fit & ~self.skipped & ~self.lacking.get(role, np.False_)
-        texts = self.texts[role][rows].tolist()
-        reasons = {text: f"{self._says(role, text)}, {why(text)}" for text in set(texts)}
-        self.faults += zip(self.groups["line"][rows].tolist(), map(reasons.__getitem__, texts), strict=True)
+        def says(text: str) -> str:
+            if self.labels.is_missing(text) or kind(role) != "pred":
+                return self._says(role, text)
+            return f"{quoted(self.settings.names[role])} is a word among numbers"
+
+        if (rows := self.counted & self._lacks(role)).any():
+            said = mapped(self.texts[role], says)
+            self._remarks += [
+                (f"{fate} where {way}", rows & said.equals(way)) for way in said[rows].distinct()[1]
+            ]
+
+    def remarks(self) -> Counter[str]:
+        """What became of the rows that are neither plain nor at fault."""
+        remarks: Counter[str] = Counter()
+        for remark, rows in self._remarks:
+            remarks[remark] += self.total(rows)
+        return +remarks
+
+    def total(self, rows: Mask) -> int:
+        """How many rows of the log these stand for, but for those at fault."""
+        return int(self.repeats[rows & self.fit].sum())
+
+    def numbers(self, role: str) -> Floats:
+        """NaN where a cell has no number."""
+        return np.where(self._unread(role), np.nan, self.lot.values[f"{role}_value"])
+
+    def lacking(self, *roles: str) -> Mask:
+        return reduce(np.logical_or, map(self._lacks, roles), np.zeros(len(self.lot), bool))
+
+    def refuse(self, rows: Mask, reason: object) -> None:
+        """`reason` is one for all, or an array with one for each row."""
+        rows = rows & self.fit
+        self.reasons[rows] = reason[rows] if isinstance(reason, np.ndarray) else reason
         self.fit &= ~rows
 
-    def _unread(self, role: str) -> Mask:
-        return ~np.ma.getmaskarray(self.groups[role])
-
-    def _remark(self, rows: Mask, remark: str) -> None:
-        if rows.any():
-            self.remarks[remark] = int(self.repeats[rows].sum())
+    def _refuse_cells(self, role: str, rows: Mask, why: Callable[[str], str]) -> None:
+        if (rows := rows & self.counted).any():
+            reasons = {
+                text: f"{self._says(role, text)}, {why(text)}"
+                for text in self.texts[role][rows].distinct()[1]
+            }
+            said = mapped(self.texts[role], reasons.get)
+            self.refuse(rows, np.array(said.values, object)[said.codes])
 
     def _says(self, role: str, text: str) -> str:
-        return f"{quoted(self.settings.columns[role])} is {quoted(text) if text else 'missing'}"
+        return f"{quoted(self.settings.names[role])} is {quoted(text) if text else 'missing'}"
 
-    def _skip_missing(self, *kinds: str) -> int:
-        """Returns the number of rows that this skips."""
-        before = self.repeats[self.skipped].sum()
-        for role in self.settings.roles(*kinds):
-            is_label = kind(role) in LABELS
-            counts = self.settings.unanswered == "wrong" and kind(role) in ("pred", "score")
-            marked = self.lacking.setdefault(role, np.zeros_like(self.skipped)) if counts else self.skipped
-            is_answer = is_label or not self.settings.pred
-            fate = "skipped" if not counts else "counted as wrong" if is_answer else "left out of the scores"
-            for text in self.texts[role].values or ():
-                # A NaN is how a label goes missing, but in a score or a weight it is a failed sum.
-                failed_sum = (
-                    not is_label and text.lower().endswith("nan") and text not in self.settings.missing
-                )
-                if spelling.is_missing(text, self.settings, self.as_text and is_label) and not failed_sum:
-                    rows = self.texts[role].equals(text) & ~self.skipped & (is_label or self._unread(role))
-                    self._remark(rows, f"{fate} where {self._says(role, text)}")
-                    marked |= rows
-        return int(self.repeats[self.skipped].sum() - before)
+    def _unread(self, role: str) -> Mask:
+        return where(self.lot.texts[role], lambda text: text is not None)
 
-    def _label(self, text: str, role: str) -> Any:
-        """A refusal's message follows the words "the column is this text,"."""
-        if not self.classes:
-            return spelling.as_label(text, self.settings, self.as_text)
-        label = spelling.named(text, self.as_text, self.settings.ignore_case)
-        if label in self.classes:
-            return label
-        if kind(role) == "pred" and not self.settings.multilabel:
-            return miss_label(self.settings)
-        raise ValueError("which is no --class. Add it, or skip such rows with --ignore-label or --missing.")
+    def _lacks(self, role: str) -> Mask:
+        texts, settings = self.texts[role], self.settings
+        if kind(role) in LABELS:
+            return where(texts, self.labels.is_no_answer if kind(role) == "pred" else self.labels.is_missing)
+        if role == "cluster":
+            return where(texts, lambda text: spelling.is_missing(text, settings, True))
+        missing = where(texts, lambda text: spelling.is_missing(text, settings, False)) & self._unread(role)
+        # A NaN is how a label goes missing, but in a score or a weight it is a failed sum, unless the model
+        # gave no label either.
+        failed = where(texts, lambda text: text.lower().endswith("nan") and text not in settings.missing)
+        if role == "moment" or not failed.any():
+            return missing
+        return missing & (~failed | self.lacking(*settings.roles("pred")))
 
-    def _miss(self) -> object:
-        return miss_label(self.settings)
+    def _counts(self) -> NDArray[np.int64]:
+        counts = self.numbers("count")
+        self._refuse_cells("count", np.isnan(counts), spelling.why_no_count)
+        is_whole = (counts >= 0) & (counts < 2**53) & (counts == np.floor(counts))
+        reason = "is no whole number from 0. Give a row's weight as --weight."
+        self.refuse(~is_whole, f"{quoted(self.settings.count)} {reason}")
+        return np.where(is_whole, counts, 0).astype(np.int64)
 
     def _labels(self, role: str) -> Coded:
-        problems = dict.fromkeys(
-            self._scores_as_labels(role) if kind(role) == "pred" else (), spelling.FRACTION
-        )
+        """Where a cell is missing or cannot be read, a truth is None and a prediction NO_ANSWER."""
+        is_predicted, problems = kind(role) == "pred", {}
 
-        def label(text: str) -> Any:
+        def label(text: str) -> object:
+            if self.labels.is_no_answer(text) if is_predicted else self.labels.is_missing(text):
+                return NO_ANSWER if is_predicted else None
             try:
-                return self._label(text, role)
+                return self.labels.read(text, role)
             except ValueError as error:
                 problems[text] = str(error)
-                return None
+                return NO_ANSWER if is_predicted else None
 
         labels = mapped(self.texts[role], label)
-        self.refuse(role, where(self.texts[role], problems.get), problems.__getitem__)
-        lacking = self.lacking.get(role, np.False_)
-        if self.classes:
-            other = labels.equals(self._miss()) & ~self.skipped & ~lacking & (not self.settings.multilabel)
-            self._remark(other, f"counted as wrong where {quoted(self.settings.columns[role])} is no --class")
-        values = [*(labels.values or ()), *([self._miss()] if lacking.any() else []), None]
-        codes = np.where(lacking, len(values) - 2, labels.codes)
-        return Coded(np.where(self.skipped, values.index(None), codes), values)
+        misread = where(self.texts[role], problems.get)
+        if is_predicted:
+            self.garbled |= misread & self.counted & self.fit
+        self._refuse_cells(role, misread, problems.__getitem__)
+        if is_predicted and self.settings.classes:
+            fate = "counted as wrong" if self.settings.true else "skipped"
+            others = labels.equals(NO_ANSWER) & self.counted & ~self._lacks(role)
+            self._remarks.append((f"{fate} where {quoted(self.settings.names[role])} is no --class", others))
+        return labels
 
-    def _scores_as_labels(self, role: str) -> list[str]:
-        """Among text labels a fraction may be a code, but not where the predictions alone are mostly such."""
-        if not self.as_text or self.settings.text_labels or self.settings.classes or not self.settings.true:
-            return []
-        predicted = self.spellings(role)
-        fractions = list(filter(spelling.is_fraction, predicted))
-        if 2 * len(fractions) <= len(predicted) or any(map(spelling.is_fraction, self.spellings("truth"))):
-            return []
-        return fractions
-
-    def _times(self) -> NDArray[np.float64]:
-        """Epoch seconds, which no zone can change."""
-        micros, unread = np.array(self.groups["at"]), self._unread("moment")
-        self.refuse("moment", unread, lambda text: times.why_no_time(text, self.settings))
-        self._remark(
-            unread & self.skipped, "skipped that have no time either, and so are in no step or total"
+    def _check_tokens(self) -> None:
+        """As sets, the tags of a sentence would match whichever words they were given to."""
+        truths, predicted = (
+            mapped(self.texts[side], lambda t: tuple(self.labels.members(t))) for side in LABELS
         )
-        if "%" not in (self.settings.time_format or ""):
-            self._remark(
-                (micros < 10**8 * SECOND) & ~unread,
-                "dated before 1973: a number is epoch seconds, or the unit given as --time-format",
-            )
-        self.fit &= ~unread
-        if self.settings.tz:
-            local = np.ma.filled(self.groups["moment_is_local"], False) & ~unread
+        sizes = [np.array(list(map(len, lists.values or ())))[lists.codes] for lists in (truths, predicted)]
+        are_tags = where(truths, lambda tags: len(set(tags)) < len(tags)) & (sizes[0] == sizes[1])
+        self._refuse_cells("truth", are_tags, lambda _: spelling.TOKENS)
+
+    def _times(self) -> tuple[NDArray[np.int64], Mask]:
+        """Epoch microseconds, and which rows have them. Without --time, they are those of the clock."""
+        settings = self.settings
+        if not settings.time:
+            return np.full(len(self.lot), now()), np.ones(len(self.lot), bool)
+        micros, has_time = np.array(self.lot.values["moment_value"]), ~self._unread("moment")
+        self._refuse_cells("moment", ~has_time, lambda text: time_text.why_no_time(text, settings))
+        if settings.tz:
+            local = self.lot.values["moment_is_local"].astype(bool) & has_time
             clocks = micros[local].astype("datetime64[us]")
-            micros[local] = read_times(clocks, len(clocks), self.settings.steps.zone)
-        self.micros = micros
-        return np.asarray(micros / SECOND)
-
-
-class ListRows(Rows):
-    """Each cell holds a set of labels."""
-
-    def words(self, text: str) -> list[str]:
-        try:
-            return spelling.members(text, self.settings)
-        except ValueError:
-            return []
-
-    def _label(self, text: str, role: str) -> frozenset[Label]:
-        words = spelling.members(text, self.settings)
-        if any(not word or spelling.is_missing(word, self.settings, self.as_text) for word in words):
-            raise ValueError("in which a label is missing. Take it out, or redefine that with --missing.")
-        labels = [Rows._label(self, word, role) for word in words]
-        if len(set(labels)) < len(labels) and set(map(str, labels)) <= {"0", "1"}:
-            raise ValueError(
-                "which looks like a mark for each label. List the labels, or give each its columns."
-            )
-        return frozenset(labels)
-
-    def _miss(self) -> frozenset[Label]:
-        return frozenset()
-
-
-class MarkRows(Rows):
-    """Each cell says whether the row has the label of its column."""
-
-    def _label(self, text: str, role: str) -> int:
-        if (mark := spelling.number_in(text)) is None or mark not in (0, 1):
-            raise ValueError(
-                "but with a column for each label, --multilabel takes 0 and 1, or false and true."
-            )
-        return int(mark)
-
-    def _miss(self) -> int:
-        return 0
+            micros[local] = read_times(clocks, len(clocks), settings.steps.zone)
+        if "%" not in (settings.time_format or ""):
+            remark = "dated before 1973: a number is epoch seconds, unless --time-format is, say, '%Y' or ms"
+            self._remarks.append((remark, (micros < 10**8 * SECOND) & has_time & self.counted))
+        self.refuse(has_time & (micros > now() + DAY), f"{quoted(settings.time)} {time_text.FUTURE}")
+        return micros, has_time

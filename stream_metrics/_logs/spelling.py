@@ -11,27 +11,32 @@ from decimal import Decimal
 
 from .._errors import listed
 from .._inputs.labels import Label
-from .settings import Settings
+from .settings import Settings, kind
+from .source import literal
 
 MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NULL", "null", "\\N"})
-# The predicted labels that stand for a miss. They are saved with the state, and so tell how it was counted.
-NO_ANSWER, NO_CLASS = "(no answer)", "(other)"
 NO_LIST = "null"  # Where cells hold lists an empty one has no labels, so a null needs a spelling.
 FRACTION = "a fraction and so no label. Give scores as --score; if it is a code, pass --text-labels."
+TOKENS = (
+    "which looks like the tags of tokens, whose order and repeats a set of labels would lose. Give each "
+    "token a row, as pandas does with explode, and leave out --multilabel."
+)
 _BOOLEANS = {"true": Decimal(1), "false": Decimal(0)}
 _NUMBER = re.compile(r"[+-]?([0-9]{1,99}([.,][0-9]{0,99})?|[.,][0-9]{1,99})([eE][+-]?[0-9]{1,3})?")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
 _LIST = re.compile(r"""\[([-0-9"'{[].*)?\]|\{(["'].*)?\}""", re.DOTALL)
 _ITEM = re.compile(r"""["](?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[-+]?[0-9][0-9.]*""")
+_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f]")
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[%s][0-9]{3}"
 
 
 def clean(cell: str | None) -> str:
-    """Without the padding and the two spellings of accents, which no reader can see."""
+    """Without what no reader can see: padding, and the several spellings of accents, spaces and line ends."""
     text = (cell or "").strip().strip("\0\ufeff")
     if cell and cell[0] == " " and len(text) > 1 and text[0] == text[-1] == '"':
         text = text[1:-1]  # After several spaces, DuckDB takes quotes for text.
-    return unicodedata.normalize("NFC", text)
+    text = text.replace("\r\n", "\n")
+    return text if text.isascii() else unicodedata.normalize("NFC", _SPACE.sub(" ", text))
 
 
 def folded(name: str | None) -> str:
@@ -43,9 +48,9 @@ def _look(text: str) -> str:
     return re.sub(r"""[\s._*,;!'"\u200b]""", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def look_alikes(texts: Sequence[str]) -> list[str]:
-    looks = Counter(map(_look, texts))
-    return [text for text in texts if looks[_look(text)] > 1]
+def look_alikes(texts: Sequence[str], look: Callable[[str], str] = _look) -> list[str]:
+    looks = Counter(map(look, texts))
+    return [text for text in texts if looks[look(text)] > 1]
 
 
 def remark_on_alike(labels: Sequence[str]) -> str | None:
@@ -86,10 +91,6 @@ def missing_numbers(settings: Settings) -> list[Decimal]:
 
 
 def is_missing(text: str, settings: Settings, as_text: bool) -> bool:
-    if settings.has_lists and text in ("", NO_LIST):
-        return bool(text)
-    if text in settings.classes:
-        return False
     if settings.missing:
         same_number = not as_text and number_in(text) in missing_numbers(settings)
         return not text or text in settings.missing or same_number
@@ -97,35 +98,22 @@ def is_missing(text: str, settings: Settings, as_text: bool) -> bool:
     return not text or text in MISSING or (text == "None" and not as_text)
 
 
-def is_ignored(text: str, settings: Settings, as_text: bool) -> bool:
-    return any(
-        named(text, True, settings.ignore_case) == named(ignored, True, settings.ignore_case)
-        or (not as_text and not is_text(text) and number_in(text) == number_in(ignored))
-        for ignored in settings.ignore_label
-    )
-
-
-def as_label(text: str, settings: Settings, as_text: bool) -> Label:
+def check_is_one_label(text: str, column: str, settings: Settings) -> None:
     """A refusal's message follows the words "the column is this text,"."""
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise ValueError("a spreadsheet's error. Correct it, or list it with --missing to skip such rows.")
     if not settings.text_labels and _LIST.fullmatch(text):
-        raise ValueError("a list. For several labels a row pass --multilabel; else --text-labels.")
-    if as_text:
-        return text.lower() if settings.ignore_case else text
-    if (number := number_in(text)) is None:
-        if len(settings.score) == 1 and settings.true and settings.pos_label is None:
-            raise ValueError(
-                "and among text labels --score needs the positive class; name it as --pos-label."
-            )
-        raise ValueError("text among labels that are numbers. If it is a class, pass --text-labels.")
-    if number != int(number):
-        raise ValueError(FRACTION)
-    return int(number)
+        items = _ITEM.findall(text)
+        if len(set(items)) < len(items):
+            raise ValueError(TOKENS)
+        raise ValueError(
+            f"a list. In JSON or Parquet, name its one answer as {column}.0. For several labels a row pass "
+            "--multilabel, and to take it as it stands, --text-labels."
+        )
 
 
 def members(text: str, settings: Settings) -> list[str]:
-    """The labels in a cell of --multilabel. A refusal's message goes on as that of `as_label` does."""
+    """The labels in a cell of --multilabel. A refusal's message goes on in the same way."""
     is_list = text[:1] + text[-1:] in ("[]", "{}", "()")
     inner = text[1:-1].strip() if is_list else "" if text == "set()" else text
     if not is_list or (re.search("[a-zA-Z]", inner) and not re.search(r"""["'\[{(]""", inner)):
@@ -149,8 +137,14 @@ def positive(option: str | None, as_text: bool, ignore_case: bool = False) -> La
     return None if option is None else named(option, as_text, ignore_case)
 
 
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def id_sql(settings: Settings) -> str:
+    """An id without its padding, or the zeros that a column with gaps gives to whole numbers; or NULL."""
+    missing = ["", *(settings.missing or sorted(MISSING))]
+    tidy = r"regexp_replace(trim(id), '^(-?\d+)\.0+$', '\1')"
+    checked = f"if(list_contains([{', '.join(map(literal, missing))}], {tidy}), NULL, {tidy})"
+    # Most ids are told to be in order by their length, and by two marks that they lack.
+    is_plain = f"strlen(id) > {max(len(text.encode()) for text in missing)}"
+    return f"if({is_plain} AND NOT contains(id, '.') AND NOT contains(id, ' '), id, {checked})"
 
 
 def number_sql(role: str, settings: Settings, delimiter: str) -> str:
@@ -159,7 +153,7 @@ def number_sql(role: str, settings: Settings, delimiter: str) -> str:
     if settings.decimal:
         return plain if settings.decimal == "." else f"if(contains({role}, '.'), NULL, {comma})"
     # Semicolons are chosen where the comma is the decimal mark. There, a weight of 1.234 may be 1234.
-    doubtful = "," if delimiter != ";" else "." if role == "weight" else None
+    doubtful = "," if delimiter != ";" else "." if kind(role) != "score" else None
     number = f"coalesce({plain}, {comma})"
     if doubtful is None:
         return number
@@ -177,3 +171,7 @@ def why_no_number(text: str) -> str:
     if text.startswith("["):
         return "a list. Name its items by place, as COLUMN.0 and COLUMN.1."
     return "no finite number. Correct it, or list it with --missing to skip such rows."
+
+
+def why_no_count(text: str) -> str:
+    return why_no_number(text) if re.search("[0-9]", text) else "but a count is needed. Write 0 for none."

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from .._errors import listed, quoted
 from .settings import Settings, kind
-from .spelling import clean, folded, literal
+from .source import literal
+from .spelling import clean, folded
 
 MOST_COLUMNS = 50_000
 
@@ -35,8 +36,6 @@ def find_column(name: str, names: Sequence[str]) -> int:
         return place
     nearest = difflib.get_close_matches(name, [other[:200] for other in names], n=1)
     hint = f" Did you mean {quoted(nearest[0])}?" if nearest and place is None else ""
-    if f"{name}.0" in names:
-        hint = ' If pandas wrote the file, save it again with to_json(orient="records").'
     raise NoColumn(f"there is no column {quoted(name)}.{hint} The columns are {listed(names, 30)}.")
 
 
@@ -54,7 +53,9 @@ def locate(settings: Settings, names: Sequence[str]) -> dict[str, int]:
     truths = {place for role, place in places.items() if kind(role) == "truth"}
     for role, place in places.items():
         if kind(role) in ("pred", "score") and place in truths:
-            raise ValueError(f"{quoted(names[place])} is both the truth and the model's output.")
+            raise ValueError(
+                f"{quoted(names[place])} is both the truth and the model's output; name two columns."
+            )
     return places
 
 
