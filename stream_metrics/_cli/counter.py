@@ -1,158 +1,208 @@
-"""Blocks become counts. Every row is counted, skipped with a reason, or refused with its line."""
+"""A table becomes a record. Every row is counted, left out with a reason, or refused with its line."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import quoted
-from .._logs import spelling
-from .._logs.blocks import Block
-from .._logs.layouts import Faults
-from .._logs.query import Groups
-from .._logs.rows import Rows
-from .._logs.settings import Settings, kind
+from .._errors import listed
+from .._inputs.batch import Batch
+from .._inputs.labels import NO_ANSWER
+from .._inputs.times import SECOND
+from .._kernels.coded import Coded, combined
+from .._logs.grouped import Table
+from .._logs.label_kinds import Labels
+from .._logs.rows import Mask, Rows, mapped, replaced
+from .._logs.settings import LABELS, Settings
+from .._logs.source import Place
 from .._reporting.safe import counted
-from .doubts import ScoreOrder, about_labels, about_slices
-from .kinds import model_for
-from .models import Taken
-from .states import with_text_labels
+from .._state.accumulator import Accumulator
+from .._state.record import LeftOut, Record
+from .._state.seam import seam
+from .checkpoint import record_of
+from .model import MOST_GAP, Columns, Model
+from .slips import ScoreDoubts, about_labels, about_model, about_slices
 from .terminal import explained
 
-MOST_LABELS = 200_000
 MOST_GROUPS = 100_000
 
 
-class FoundText(Exception):
-    """A label is no number, so those that were counted as numbers must be read again as text."""
+class Refused(Exception):
+    """A row is at fault. Its places have no lines unless its logs were numbered."""
+
+    def __init__(self, places: Sequence[Place], reason: str) -> None:
+        self.places, self.reason = places, reason
 
 
 class LogCounter:
-    """As `report` counts; `watch` overrides the four methods that follow the constructor."""
+    """As `report` counts. `watch` overrides `start`, `refuse`, `add` and `hear`."""
 
-    def __init__(self, settings: Settings, as_text: bool = False) -> None:
-        self.settings, self.model = settings, model_for(settings)
-        self.as_text = as_text or self.model.starts_as_text()
-        self.state = self.model.empty(self.as_text)
+    goes_on = False  # After a row that is at fault.
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.labels = settings, Labels(settings)
+        self.model = Model(self.labels)
+        self.start(self.model.empty())
+        self.left_out, self.coverage = LeftOut(), Counter[str]()
         self.remarks: Counter[str] = Counter()
-        self.skipped_for_no_answer = 0
-        self._spellings: dict[str, set[str]] = {"truth": set(), "pred": set()}
-        self._keys: dict[str, set[str]] = {role: set() for role in settings.roles("by")}
-        self._steps: set[tuple[Any, ...]] = set()
-        self._order = ScoreOrder(settings)
+        self.slices: dict[int, set[tuple[Any, ...]]] = {}  # By step.
+        self._score_doubts = ScoreDoubts(self.model)
 
-    def refuse(self, message: str) -> None:
-        raise ValueError(message)
+    @property
+    def state(self) -> Accumulator:
+        return self.states["state"]
 
-    def needs_text(self, rows: Rows) -> bool:
-        """Whether to take the labels as text from here on, asked while they are still numbers."""
-        found = rows.with_text().any()
-        if found and (any(self._spellings.values()) or self.remarks):
-            raise FoundText
-        return bool(found)
+    @property
+    def record(self) -> Record:
+        return record_of(self.states, self.left_out, self.coverage)
 
-    def apply(self, add: Callable[[Any], None]) -> None:
-        """`add` counts some rows into the state that it is given, all or none."""
-        add(self.state)
+    def start(self, states: dict[str, Accumulator]) -> None:
+        self.states = states
 
-    def counted(self, taken: Taken) -> None:
-        """Called with the rows that were just counted."""
+    def refuse(self, rows: Rows) -> None:
+        """Called with a lot in which some rows are not fit."""
+        first = int(rows.fit.argmin())
+        raise Refused(rows.lot.places(first), rows.reasons[first])
 
-    def count(self, block: Block, grouped: Callable[[], Groups] | None) -> None:
-        """Count the block's groups at once; failing that, close in on the lines that are at fault."""
-        if grouped is not None:
-            with suppress(ValueError):
-                return self._add(grouped(), None, [])
-        if parts := block.halves():
-            for half in parts:
-                self.count(half, None if grouped is None else half.grouped)
-            return
-        groups, faults, headers = block.numbered()
-        self._add(groups, block, faults)
-        self.remarks += Counter({"left out for repeating the header": len(headers)})
+    def add(self, name: str, batch: Batch) -> None:
+        seam(self.states[name]).add_batch(batch)
 
-    def _add(self, groups: Groups, block: Block | None, faults: Faults) -> None:
-        """Without a block in which to place it, a fault raises ValueError and nothing is counted."""
-        rows = self.model.reader(groups, self.settings, self.as_text)
-        if not self.as_text and self.model.may_be_text and self.needs_text(rows):
-            self.as_text, self.state = True, with_text_labels(self.state)
-            rows = self.model.reader(groups, self.settings, self.as_text)
-        columns = rows.convert()
-        self.state = self.model.prepared(self.state, rows)
+    def hear(self, rows: Rows, columns: Columns) -> None:
+        """Called when a lot has been counted."""
 
-        def refuse(line: int, reason: str) -> None:
-            if block is None:
-                raise ValueError(reason)
-            self.refuse(f"{block.place(line)}: {reason}")
+    def count(self, table: Table) -> None:
+        self.remarks += table.remarks
+        self.labels.meet({role: table.spellings(role) for role in self.settings.roles(*LABELS)}, self.goes_on)
+        if not self.state.n:
+            self._settle(table)
+        for lot in table.lots():
+            self._count(Rows(lot, self.labels, self.model.predicts))
 
-        for fault in sorted(faults + rows.faults):
-            refuse(*fault)
-        pending = [np.flatnonzero(rows.fit)] if rows.fit.any() else []
-        while pending:
-            chosen = pending.pop()
-            try:
-                self._update(Taken(rows, columns, chosen))
-            except ValueError as error:
-                if block is None or len(chosen) == 1:
-                    refuse(groups["line"][chosen[0]], explained(error))
-                else:
-                    pending += reversed(np.array_split(chosen, 2))
-        self.remarks.update(rows.remarks)
-        self.skipped_for_no_answer += rows.skipped_for_no_answer
+    def _settle(self, table: Table) -> None:
+        """Until a row has been counted, the labels may still change what kind of state it is."""
+        scored = f"FROM {table.name} WHERE score ISNULL AND score1 ISNULL"
+        gap = f"SELECT max(abs(score_value + score1_value - 1)) {scored}"
+        self.model.settle(lambda: (table.database.one(gap) or 0) <= MOST_GAP)
+        if (states := self.model.empty())["state"] != self.state.empty():
+            self.start(states)
 
-    def _update(self, taken: Taken) -> None:
-        """Count these groups, all or none."""
-        rows, chosen = taken.rows, taken.chosen
-        spellings = {role: set(rows.spellings(role, chosen)) for role in rows.label_roles}
-        self._check_classes(spellings)
-        steps = self._new_steps(rows, chosen)
-        self.apply(lambda state: self.model.count(state, taken))
-        self._steps |= steps
-        for role, texts in spellings.items():
-            self._spellings[kind(role)] |= texts
-        for role, keys in self._keys.items():
-            keys.update(rows.texts[role][chosen].distinct()[1] if len(keys) < MOST_LABELS else ())
-        self._order.see(taken)
-        self.counted(taken)
+    def _count(self, rows: Rows) -> None:
+        columns = self.model.columns(rows) | self._places(rows)
+        if self.settings.weight:
+            columns["w"] = np.nan_to_num(rows.numbers("weight"), nan=1)
+        if not self.goes_on and not rows.fit.all():
+            self.refuse(rows)
+        self._fill("state", rows, rows.has_time & ~rows.pending, self._for_state(rows, columns))
+        if "unlabelled" in self.states and rows.unlabelled.any():
+            self._fill("unlabelled", rows, *self._for_unlabelled(rows, columns))
+        if not rows.fit.all():
+            self.refuse(rows)
+        self._score_doubts.see(rows, columns)
+        self.hear(rows, columns)
+        self.remarks += rows.remarks()
+        uncounted = rows.total(rows.uncounted) + int(rows.repeats[~rows.fit].sum())
+        left_out = LeftOut(rows.total(rows.ignored), rows.total(rows.excused), uncounted)
+        self.left_out = self.left_out.plus(left_out)
+        self.coverage["labelled"] += rows.total(~rows.unlabelled & ~rows.ignored)
+        self.coverage["pending"] += rows.total(rows.unlabelled)
 
-    def _check_classes(self, spellings: dict[str, set[str]]) -> None:
-        for role, texts in spellings.items():
-            known = self._spellings[kind(role)]
-            if len(known) + len(texts - known) > MOST_LABELS:
-                name = quoted(self.settings.columns[role])
-                raise ValueError(f"{name} has more than {MOST_LABELS:,} classes. Is it a column of ids?")
+    def _places(self, rows: Rows) -> Columns:
+        """Each row's slice and time. Rows for which there is no room are refused."""
+        settings, places = self.settings, Columns()
+        keys = [mapped(rows.texts[role], lambda text: text or None) for role in settings.roles("by")]
+        steps = settings.steps.numbers(rows.micros) if settings.every else Coded(np.zeros_like(rows.micros))
+        if keys:
+            places["by"] = dict(zip(settings.by, keys, strict=True))
+        if settings.every:
+            places["at"] = rows.micros / SECOND  # As epoch seconds, which no zone can change.
+        if places and (chosen := np.flatnonzero(rows.fit & rows.has_time & (rows.repeats > 0))).size:
+            codes, found = combined([column[chosen] for column in (steps, *keys)])
+            reasons = np.empty(len(rows.lot), object)
+            reasons[chosen] = np.array(list(self._make_room(found)), object)[codes]
+            rows.refuse(reasons.astype(bool), reasons)
+        return places
 
-    def _new_steps(self, rows: Rows, chosen: NDArray[np.intp]) -> set[tuple[Any, ...]]:
-        """The new pairs of a step and a slice."""
-        if not self.settings.time or self.settings.window:
-            return set()
-        slices = [rows.texts[role][chosen].tolist() for role in self._keys]
-        numbers = self.settings.steps.numbers(rows.micros[chosen]).tolist()
-        steps = set(zip(numbers, *slices, strict=True)) - self._steps
-        if len(self._steps) + len(steps) > MOST_GROUPS:
-            raise ValueError(
-                f"there are more than {MOST_GROUPS:,} steps times slices; give a longer --every."
-            )
-        return steps
-
-    def left_out(self) -> list[str]:
-        notes = [f"{counted(rows, 'row')} {remark}." for remark, rows in sorted(self.remarks.items())]
+    def _make_room(self, places: list[tuple[Any, ...]]) -> Iterator[str | None]:
+        """For each step and slice, why there is no room. The state would refuse a batch at a time."""
         settings = self.settings
-        if self.skipped_for_no_answer and not settings.unanswered and (settings.pred or settings.predicts):
-            notes.append(
-                f"The metrics leave out {counted(self.skipped_for_no_answer, 'row')} that the model did not "
-                "answer. To count such rows as misses, pass --unanswered wrong."
-            )
-        return notes
+        too_many = f"slicing by {listed(settings.by)} makes more than {settings.max_slices:,} slices"
+        groups = sum(map(len, self.slices.values()))
+        for step, *key in places:
+            if tuple(key) in (held := self.slices.setdefault(step, set())):
+                yield None
+            elif len(held) >= settings.max_slices:
+                yield f"{too_many}; slice by something coarser, or raise --max-slices."
+            elif settings.every and not settings.window and groups >= MOST_GROUPS:
+                yield f"there are more than {MOST_GROUPS:,} steps times slices; give a longer --every."
+            else:
+                held.add(tuple(key))
+                groups += 1
+                yield None
+        if settings.window:
+            expired = max(self.slices) - (settings.steps.count_in(settings.window) or 0)
+            self.slices = {step: held for step, held in self.slices.items() if step > expired}
+
+    def _for_state(self, rows: Rows, columns: Columns) -> Columns:
+        """A row that does not count goes in without its labels, so that the state tallies it as skipped."""
+        skipped, columns = ~rows.counted, dict(columns)
+        if self.settings.cluster:
+            columns["cluster"] = rows.texts["cluster"]
+        if not self.settings.true and "y_pred" in columns:
+            skipped = skipped | columns["y_pred"].equals(NO_ANSWER)
+        for name in columns.keys() & {"y_true", "y_pred"}:
+            columns[name] = _each(columns[name], lambda labels: replaced(labels, skipped, None))
+        if "score" in columns and skipped.any():
+            columns["score"] = _each(columns["score"], lambda scores: np.where(skipped, np.nan, scores.T).T)
+        return columns
+
+    def _for_unlabelled(self, rows: Rows, columns: Columns) -> tuple[Mask, Columns]:
+        chosen = rows.unlabelled & rows.has_time
+        columns = {name: column for name, column in columns.items() if name not in ("y_true", "score")}
+        predicted = columns["y_pred"]
+        if self.settings.unanswered == "skip":
+            chosen &= ~(rows.lacking(*self.settings.roles("pred")) if self.settings.pred else rows.unscored)
+        if isinstance(predicted, dict):  # A Comparison needs a truth, of which nothing is read.
+            columns["y_true"] = Coded(np.zeros(len(chosen), np.int32), ["-" if self.labels.as_text else 0])
+        return chosen, columns
+
+    def _fill(self, name: str, rows: Rows, chosen: Mask, columns: Columns) -> None:
+        """Count the chosen rows at once; failing that, close in on those that the state refuses."""
+        pending = [np.flatnonzero(chosen & rows.fit)]
+        while pending:
+            if not len(part := pending.pop()):
+                continue
+            try:
+                self.add(name, self._batch(self.states[name], columns | {"count": rows.repeats}, part))
+            except ValueError as error:
+                if len(part) > 1:
+                    pending += reversed(np.array_split(part, 2))
+                    continue
+                rows.fit[part], rows.reasons[part] = False, explained(error)
+                if not self.goes_on:
+                    self.refuse(rows)
+
+    def _batch(self, state: Accumulator, columns: Columns, rows: NDArray[np.intp]) -> Batch:
+        given = {name: _each(column, lambda values: values[rows]) for name, column in columns.items()}
+        if self.settings.multilabel:
+            given |= {name: given[name].tolist() for name in given.keys() & {"y_true", "y_pred"}}
+        w, at, by, count = (given.pop(name, None) for name in ("w", "at", "by", "count"))
+        batch = seam(state).read_batch(given, w, at=at, by=by, count=None if (count == 1).all() else count)
+        batch.may_lack_scores = True
+        return batch
+
+    def notes(self) -> list[str]:
+        return [f"{counted(rows, 'row')} {remark}." for remark, rows in sorted(self.remarks.items())]
 
     def doubts(self) -> Iterator[str]:
         """What looks like a slip, although it can be read."""
-        truths, predicted = self._spellings.values()
-        yield from about_labels(truths, predicted, self.settings, self.as_text)
-        yield from about_slices({self.settings.columns[role]: keys for role, keys in self._keys.items()})
-        labels = {spelling.named(text, self.as_text, self.settings.ignore_case) for text in truths}
-        yield from self.model.doubts(self.state, labels)
-        yield from self._order.doubts()
+        yield from about_labels(self.labels)
+        yield from about_slices(self.settings.by, set().union(*self.slices.values()))
+        yield from about_model(self.model)
+        yield from self._score_doubts.doubts()
+
+
+def _each(column: Any, change: Callable[[Any], Any]) -> Any:
+    """Two models, and several slice names, have a dict of columns."""
+    return {name: change(own) for name, own in column.items()} if isinstance(column, dict) else change(column)

@@ -20,8 +20,6 @@ def demo_state() -> sm.Evaluation:
     names = {True: "phishing", False: "safe"}
     for row, (features, is_phishing) in enumerate(datasets.Phishing()):
         score = model.predict_proba_one(features)[True]
-        shard = shards[row % SHARDS]
-        shard.matrix.update(names[is_phishing], names[score >= 0.5])
-        shard.scores.update(names[is_phishing], score)
+        shards[row % SHARDS].update(names[is_phishing], names[score >= 0.5], score=score)
         model.learn_one(features, is_phishing)
     return sum(shards, template)

@@ -3,48 +3,53 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 import stream_metrics as sm
 
-from .._inputs.labels import Label, default_positive
-from .._kernels.coded import Coded
-from .._logs.rows import miss_label
+from .._alarms.alarm import standing
+from .._inputs.labels import default_positive
+from .._logs.rows import Rows
 from .._logs.settings import Settings
 from .._reporting.safe import shown
-
-_NO_CLASS = -(2**62)  # Among numbers, this stands for no answer.
+from .model import Columns
 
 
 class Guard:
     """`options` are the arguments of an Alarm."""
 
     def __init__(self, options: dict[str, Any], settings: Settings) -> None:
-        if settings.weight or not (settings.true and settings.predicts):
-            raise ValueError("--alarm needs --true, one predicted label a row (as --pred), and no --weight.")
-        self.options, self.alarm, self._miss = options, sm.Alarm(**options), miss_label(settings)
-        self._unheard: list[tuple[Any, ...]] = []
+        predicts = len(settings.pred) == 1 or settings.threshold is not None or settings.score[1:]
+        if not (settings.true and predicts) or settings.multilabel or settings.count or settings.cluster:
+            raise ValueError(
+                "--alarm needs --true and one predicted label a row, and no --count or --cluster."
+            )
+        if bool(settings.weight) != ("max_weight" in options):
+            raise ValueError("An --alarm on rows with a --weight needs the heaviest one, as --max-weight.")
+        self.options, self.alarm = options, sm.Alarm(**options)
 
-    def hear(self, truth: Coded, pred: Coded, by: dict[str, Coded]) -> None:
-        names = self.alarm._slice_names
-        if names or not self.alarm.fired:
-            columns = (column.tolist() for column in (truth, pred, *(by[name] for name in names)))
-            self._unheard += zip(*columns, strict=True)
-
-    def weigh(self, pos_label: Label | None) -> None:
-        """Row by row, since an alarm ignores the order within a batch."""
-        rows, self._unheard = self._unheard, []
-        if rows and not self.alarm._labels:
+    def hear(self, rows: Rows, columns: Columns) -> None:
+        """A prediction that cannot be read makes a bad line, but is a miss here, or the alarm would sleep."""
+        if not (chosen := np.flatnonzero(rows.counted & rows.fit | rows.garbled)).size:
+            return
+        if "y_pred" not in columns:
+            raise ValueError("--alarm needs predicted labels, but the two --score are two models; give one.")
+        truth = columns["y_true"][chosen]
+        if not standing(self.alarm).trials:
             # Settled with the first rows, so that a stray third label later leaves the alarm as it is.
-            positive = default_positive({row[0] for row in rows}) if pos_label is None else pos_label
+            given = rows.labels.positive
+            positive = default_positive(set(truth.distinct()[1])) if given is None else given
             self.alarm = sm.Alarm(**self.options, pos_label=positive)
-        for truth, pred, *keys in rows:
-            pred = _NO_CLASS if pred == self._miss and not isinstance(truth, str) else pred
-            self.alarm.update(truth, pred, **({"by": keys} if keys else {}))
+        by = {name: columns["by"][name][chosen] for name in self.options.get("by", ())}
+        weights = {"w": columns["w"][chosen]} if "w" in columns else {}
+        self.alarm.update_many(truth, columns["y_pred"][chosen], **weights, by=by or None)
 
     def news(self) -> Iterator[str]:
         """A line for each slice that has fired."""
         options = self.options
         limits = " or ".join(f"{side} {options[side]}" for side in ("below", "above") if options[side])
-        for by, fired in self.alarm._slices():
-            if fired:
-                where = " and ".join(f"{name} is {shown(key)}" for name, key in by.items())
-                yield f"ALARM: {options['metric']} is {limits}{' where ' * bool(by)}{where}."
+        for one in standing(self.alarm).slices:
+            if one.fired:
+                where = " and ".join(f"{name} is {shown(key)}" for name, key in one.by.items())
+                news = f"ALARM: {options['metric']} is {limits}"
+                yield f"{news} where {where}." if where else f"{news}."

@@ -2,13 +2,15 @@
 
 import signal
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from .._logs.follow import Source
+from .._logs.follow import Stream
 from .._reporting.text import one_line, renderable
 from .checkpoint import Checkpoint
+from .server import listen
 from .terminal import note
 from .watch import Watch
 
@@ -17,40 +19,40 @@ _DRAWING_SHARE = 0.1  # of the time
 
 
 def follow(
-    watch: Watch, source: Source, checkpoint: Checkpoint | None, interval: float, once: bool, now: bool
+    watch: Watch, stream: Stream, checkpoint: Checkpoint | None, interval: float, once: bool, now: bool
 ) -> None:
-    """With `once`, stop when the source has no more. With `now`, the window ends at the clock."""
+    """With `once`, stop when the stream has no more. With `now`, the window ends at the clock."""
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda caught, _: signals.append(caught))
     said: set[str] = set()
-    due, unsaved, done, marks = 0.0, True, False, source.marks.copy()
+    due, unsaved, done, marks = 0.0, True, False, stream.marks.copy()
     with _display(watch) as show:
         while not done:
             started = time.monotonic()
-            lines, looking = source.read(), time.monotonic() - started
+            lines, looking = stream.read(), time.monotonic() - started
             if lines:
-                watch.take(lines, source)
-            unsaved |= bool(lines) or source.marks != marks
-            done = bool(signals) or (source.ended and once)
+                watch.take(lines, stream)
+            unsaved |= bool(lines) or stream.marks != marks
+            done = bool(signals) or (stream.ended and once)
             # Not before the first lines are taken, or a mistyped column would be saved with the options.
-            if done or ((lines or source.is_idle) and time.monotonic() >= due):
+            if done or ((lines or stream.is_idle) and time.monotonic() >= due):
                 if now:
                     watch.advance()
                 if checkpoint and unsaved:
-                    watch.save(checkpoint, source.marks)
+                    watch.save(checkpoint, stream.marks)
                 for text in _news(watch) if unsaved else ():
                     if text not in said:
                         said.add(text)
                         note(text)
                 show(done)
                 due, unsaved, watch.bad_lines_at_update = time.monotonic() + interval, False, watch.bad_lines
-                marks = source.marks.copy()
-            if not lines and not done and source.is_idle:
+                marks = stream.marks.copy()
+            if not lines and not done and stream.is_idle:
                 time.sleep(min(max(_POLL_SECONDS, 50 * looking), 1))  # A crowded folder is slow to list.
-    for text in watch.left_out():
+    for text in watch.notes():
         note(text)
-    if source.waiting.strip():
+    if stream.waiting.strip():
         note("The last line has no line end yet, so it is not counted.")
 
 
@@ -95,17 +97,11 @@ def _display(watch: Watch) -> Iterator[Callable[[bool], None]]:
     yield print_line
 
 
-def serve(watch: Watch, host: str, port: int, model: str) -> None:
-    from ..prometheus import Collector  # It names the extra to install, so it goes first.
+def serve(watch: Watch, host: str, port: int, allow_host: Sequence[str] | None, model: str) -> None:
+    from ..prometheus import metrics_app
 
-    from prometheus_client import CollectorRegistry, start_http_server  # isort: skip
-
-    registry = CollectorRegistry()
     guard = watch.guard
     alarm = {f"{model}-alarm": lambda: guard.alarm} if guard else {}
-    registry.register(Collector({model: lambda: watch.state, **alarm}))
-    try:
-        server, _ = start_http_server(port, host, registry)
-    except (OSError, OverflowError) as error:
-        raise ValueError(f"Cannot serve on {host}:{port} ({error}). Choose another --port.") from None
-    note(f"Serving metrics at http://{host}:{server.server_port}/metrics")
+    server = listen(metrics_app({model: lambda: watch.record, **alarm}), host, port, allow_host)
+    threading.Thread(target=server.run, daemon=True).start()
+    note(f"Serving metrics at {server.address}/metrics")

@@ -1,39 +1,28 @@
-"""Whole logs, counted in bounded memory."""
+"""Whole logs become a record: into a table, perhaps through a join, and from there into the counts."""
 
 import os
+import shutil
 import sys
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 
-from .._logs.blocks import Block
-from .._logs.columns import NoColumn
-from .._logs.files import logs_in, read_log
-from .._logs.query import Groups, database
+from .._logs.duck import Database, database_for
+from .._logs.formats import folder_values, logs_in, opened
+from .._logs.grouped import Table
+from .._logs.join import Join, labels_table, served_table
+from .._logs.named_columns import NoColumn
 from .._logs.settings import Settings
 from .._logs.spelling import folded
-from .._reporting.safe import counted
-from .counter import FoundText, LogCounter
-from .saving import check_is_no_log
-from .states import check_distinct, check_target, rows_taken
+from .._reporting.safe import printable
+from .._state.record import Record
+from .counter import LogCounter, Refused
+from .saving import check_distinct
+from .slips import about_counts, about_totals
 from .terminal import note
 
-_THREADS = min(os.cpu_count() or 1, 4)  # Each holds a block, so more would cost memory.
 
-
-class Counted(NamedTuple):
-    state: Any
-    without_answer: int  # The rows that have a label, but were left out for having no prediction.
-    coverage: dict[str, int] | None = None
-
-    @property
-    def is_empty(self) -> bool:
-        return not rows_taken(self.state) and not (self.coverage or {}).get("pending")
-
-
-def files_of(logs: Sequence[str], settings: Settings, save: str | None) -> tuple[list[str], list[str]]:
+def files_of(logs: Sequence[str], settings: Settings) -> tuple[list[str], list[str]]:
     """The logs of predictions and those of labels, checked before any work is done."""
     paths, label_paths = logs_in(logs, note), logs_in(settings.truth_from, note)
     check_distinct(paths)
@@ -42,98 +31,88 @@ def files_of(logs: Sequence[str], settings: Settings, save: str | None) -> tuple
         raise ValueError("Standard input can hold the predictions or the labels, but not both.")
     if set(map(folded, settings.true)) & set(map(folded, (*settings.pred, *settings.score))):
         check_distinct(paths + label_paths)  # Or the truth would pass for the predictions.
-    if save is not None:
-        check_target("--save", save, paths + label_paths)
-        check_is_no_log(save, paths + label_paths)
     return paths, label_paths
 
 
-def count(paths: Sequence[str], label_paths: Sequence[str], settings: Settings) -> Counted:
-    return _count_joined(paths, label_paths, settings) if label_paths else _count_logs(paths, settings)
+def record_of_logs(paths: Sequence[str], label_paths: Sequence[str], settings: Settings) -> Record:
+    """A row at fault is met among groups, so to name it its logs are read again with numbered lines."""
+    with database_for(settings) as database, ExitStack() as stack, _status() as status:
+        files = {path: _as_file(path, database, stack) for path in (*paths, *label_paths)}
+        numbered: set[str] = set()
+        while True:
+            try:
+                return _Attempt(settings, database, files, numbered, status).count(paths, label_paths)
+            except Refused as fault:
+                if all(place.line for place in fault.places):
+                    raise ValueError(f"{', with '.join(map(str, fault.places))}: {fault.reason}") from None
+                numbered.update(place.log for place in fault.places)
 
 
-def _count_logs(paths: Sequence[str], settings: Settings) -> Counted:
-    notes: list[str] = []
+@dataclass
+class _Attempt:
+    """Its notes are told only if it counts every row."""
 
-    def blocks() -> Iterator[Block]:
-        notes.clear()
-        with _progress(paths) as advance:
-            for path in paths:
-                yield from read_log(path, settings, notes.append, advance)
+    settings: Settings
+    database: Database
+    files: dict[str, str]
+    numbered: set[str]
+    status: Callable[[str], object]
+    notes: list[str] = field(default_factory=list)
 
-    hint = " If the labels are in a log of their own, name it as --truth-from." * (len(paths) > 1)
-    with _if_no_column(hint):
-        counter = _count(blocks, settings, all(path != "-" and os.path.isfile(path) for path in paths))
-    _tell(notes, counter)
-    return Counted(counter.state, counter.skipped_for_no_answer)
+    def count(self, paths: Sequence[str], label_paths: Sequence[str]) -> Record:
+        settings, counter = self.settings, LogCounter(self.settings)
+        if label_paths:
+            hint = " A column that the logs name differently can be given by its place, as in --id @1."
+            served = self._loaded(served_table(self.database, settings), paths, hint)
+            labels = self._loaded(labels_table(served, settings), label_paths, hint)
+            table: Table = Join(served, labels, settings, self.notes.append, bool(self.numbered))
+        else:
+            hint = " If the labels are in a log of their own, name it as --truth-from." if paths[1:] else ""
+            table = self._loaded(Table("rows", self.database, settings), paths, hint)
+        self.status("Counting")
+        counter.count(table)
+        for text in (
+            *self.notes,
+            *counter.notes(),
+            *counter.doubts(),
+            *about_counts(table),
+            *about_totals(table),
+        ):
+            note(text)
+        if not isinstance(table, Join):
+            return counter.record
+        left_out = counter.left_out._replace(unmatched=table.left_out)
+        return replace(counter.record, left_out=left_out, coverage=table.coverage)
 
-
-def _count_joined(paths: Sequence[str], label_paths: Sequence[str], settings: Settings) -> Counted:
-    from .._logs.join import joining
-
-    hint = " A column that the logs name differently can be given by its place, as in --id @1."
-    with joining(settings) as join:
-        with _progress([*paths, *label_paths]) as advance, _if_no_column(hint):
-            join.read(paths, label_paths, note, advance)
-        counter = _count(join.blocks, settings, can_reread=True)
-    notes = []
-    if (unmatched := join.coverage["unmatched"]) and settings.unanswered is None:
-        notes.append(f"No prediction has the id of {counted(unmatched, 'label')}; see --unanswered.")
-    _tell(notes, counter)
-    return Counted(counter.state, counter.skipped_for_no_answer + unmatched, join.coverage)
-
-
-@contextmanager
-def _if_no_column(hint: str) -> Iterator[None]:
-    try:
-        yield
-    except NoColumn as error:
-        raise ValueError(f"{error}{hint}") from None
-
-
-def _tell(notes: list[str], counter: LogCounter) -> None:
-    for text in (*notes, *counter.left_out(), *counter.doubts()):
-        note(text)
-
-
-def _count(blocks: Callable[[], Iterable[Block]], settings: Settings, can_reread: bool) -> LogCounter:
-    database()
-    try:
-        return _fed(LogCounter(settings), blocks())
-    except FoundText:
-        if not can_reread:
-            raise ValueError(
-                "A label that is text came after labels that were counted as numbers, and a pipe cannot be "
-                "read again. Pass --text-labels, name each --class, or list the stray value with --missing."
-            ) from None
-    return _fed(LogCounter(settings, as_text=True), blocks())
+    def _loaded(self, table: Table, paths: Sequence[str], hint: str) -> Table:
+        for path in paths:
+            name = "standard input" if path == "-" else path
+            settings = replace(table.settings, from_folders=folder_values(path))
+            self.status(f"Reading {name}")
+            try:
+                with opened(self.files[path], name, settings, self.database, self.notes.append) as log:
+                    if log:
+                        table.load(log, settings, log.name in self.numbered)
+            except NoColumn as error:
+                raise ValueError(f"{error}{hint}") from None
+        return table
 
 
-def _fed(counter: LogCounter, blocks: Iterable[Block]) -> LogCounter:
-    ahead: deque[tuple[Block, Future[Groups]]] = deque()
-
-    def count_until(left: int) -> None:
-        while len(ahead) > left:
-            block, future = ahead.popleft()
-            counter.count(block, future.result)
-
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for block in blocks:
-            ahead.append((block, pool.submit(block.grouped)))
-            count_until(_THREADS)
-        count_until(0)
-    return counter
+def _as_file(path: str, database: Database, stack: ExitStack) -> str:
+    """A pipe can be read only once, so it is copied."""
+    if path != "-" and os.path.isfile(path):
+        return path
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as pipe:
+        return stack.enter_context(database.scratch(lambda copy: shutil.copyfileobj(pipe, copy)))
 
 
 @contextmanager
-def _progress(paths: Sequence[str]) -> Iterator[Callable[[int], None]]:
+def _status() -> Iterator[Callable[[str], object]]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.text import Text
 
-    total = sum(map(os.path.getsize, paths)) if all(map(os.path.isfile, paths)) else None
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Reading", total=total)
-        yield lambda size: progress.advance(task, size)
+    with Console(stderr=True).status("Reading") as status:
+        yield lambda text: status.update(Text(printable(text)))

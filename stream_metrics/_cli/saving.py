@@ -1,63 +1,67 @@
-"""Writing a state without destroying a file that the shell put after the option."""
+"""Writing a record without destroying anything, whatever the shell put after the option."""
 
 import os
 import re
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
-from typing import Any
 
-import stream_metrics as sm
-
-from .._errors import listed
+from .._monitoring.location import is_monitor, is_url, shown
+from .._state.files import read_state, write_state
+from .._state.record import Record
 from .terminal import note
 
-_BACKUP = re.compile(r"(.+?)(\.[0-9]+)?\.bak")
+
+def check_distinct(paths: Sequence[str]) -> None:
+    seen: dict[object, str] = {}
+    for path in paths:
+        if is_url(path) and not os.path.exists(path):
+            raise ValueError("A log cannot be a URL. Download it into a pipe, and give - as the log.")
+        status = os.fstat(0) if path == "-" else os.stat(path)
+        if (identity := (status.st_dev, status.st_ino)) in seen:
+            raise ValueError(
+                f"{seen[identity]} and {path} are one file, which would count twice; name it once."
+            )
+        seen[identity] = path
 
 
-def check_is_no_log(path: str, logs: Sequence[str]) -> None:
-    """In `--save *.csv`, the shell hands the first log to the option."""
-    named_alike = os.path.splitext(path)[1] in {os.path.splitext(log)[1] for log in logs if log != "-"}
-    if named_alike and os.path.isfile(path) and os.path.getsize(path) and not looks_like_state(path):
-        raise ValueError(f"--save would overwrite {path}, which looks like a log; name another file.")
+def check_target(option: str, path: str | None, read: Sequence[str]) -> None:
+    """That a file can be written there. It is asked before the work, so that none is wasted."""
+    if path is None:
+        return
+    if is_monitor(path):
+        raise ValueError(f"{option} is {shown(path)}, a database; name a file for the state.")
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"{option} is {path}; name a file in a folder that exists.")
+    if os.path.exists(path) and any(os.path.exists(file) and os.path.samefile(file, path) for file in read):
+        raise ValueError(f"{option} is {path}, which this run reads; name another file.")
 
 
-def without_backups(paths: Sequence[str], output: str | None = None) -> list[str]:
-    """A pattern such as `*` also finds what `merge` kept of a file that it replaced."""
-    present = {os.path.realpath(path) for path in (*paths, output) if path}
-    backups = [
-        path
-        for path in paths
-        if (name := _BACKUP.fullmatch(path))
-        and present & {os.path.realpath(name[1]), os.path.realpath(path.removesuffix(".bak"))}
-    ]
-    if backups and len(backups) < len(paths):
-        note(f"Left out {listed(backups, 3)}, as merge's backup. To count one, give it another name.")
-        return [path for path in paths if path not in backups]
-    return list(paths)
+def check_replaceable(option: str, path: str, read: Sequence[str] = ()) -> None:
+    """Only an empty file or an accumulator's saved state may be replaced."""
+    check_target(option, path, read)
+    if os.path.isfile(path) and os.path.getsize(path) and not _holds_counts(path):
+        raise ValueError(f"{option} would overwrite {path}, which holds no saved counts; name another file.")
 
 
-def save_sum(state: Any, output: str, inputs: Sequence[str]) -> None:
-    """In `-o *.json`, the shell hands the first shard to the option, so what is there is kept."""
-    is_other = os.path.isfile(output) and not any(
-        os.path.samefile(output, path) for path in filter(os.path.exists, inputs)
-    )
-    if not is_other or not os.path.getsize(output):
-        return sm.save(state, output)
-    backup = f"{output}.bak"
-    if looks_like_state(output):
-        with suppress(ValueError):
-            if sm.load(output) == state:
-                return None
-    if os.path.lexists(backup):
-        os.rename(backup, next(name for i in count(1) if not os.path.lexists(name := f"{output}.{i}.bak")))
-    shutil.copy2(output, backup)
-    sm.save(state, output)
-    return note(f"{output} was not among the inputs, so what it held is kept as {backup}.")
+def save_sum(record: Record, output: str, keep_old: bool) -> None:
+    """In `-o *.json`, the shell hands the first shard to the option, so rows that would be lost are kept."""
+    if keep_old:
+        backup = f"{output}.bak"
+        if os.path.lexists(backup):
+            older = (f"{output}.{i}.bak" for i in count(1))
+            os.rename(backup, next(name for name in older if not os.path.lexists(name)))
+        shutil.copy2(output, backup)
+        note(f"{output} held rows that are not in the sum, so it is kept as {backup}.")
+    write_state(record.to_dict(), output)
 
 
-def looks_like_state(path: str) -> bool:
-    """By its first bytes, since it may be a log of any size."""
-    with open(path, "rb") as file:
-        return re.match(rb'\{"kind":"\w+","version":', file.read(100)) is not None
+def _holds_counts(path: str) -> bool:
+    with open(path, "rb") as file:  # A log may be too large to parse.
+        if not re.match(rb'\s*\{\s*"kind":\s*"\w+",\s*"version":', file.read(200)):
+            return False
+    try:
+        Record.from_dict(read_state(path))
+    except ValueError:
+        return False
+    return True

@@ -3,25 +3,29 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from threading import Lock
 from typing import Any, Generic, TypeVar
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, make_wsgi_app
-
-from .._inputs.times import duration_text
 from .._logs.spelling import positive
-from .._monitoring.monitor import Monitor
-from .._monitoring.store import Reading
-from .._reporting.context import of_monitor
-from .._reporting.page import down_page, live_page
+from .._monitoring.monitor import Monitor, read
+from .._monitoring.reading import Reading
+from .._reporting.context import Context, record_of
+from .._reporting.live_page import down_page, live_page
+from .._reporting.predictions import Outputs
+from .._reporting.safe import printable
 from .._reporting.summary import Summary
+from .._reporting.view import BadView, NoSuchSlice, View
 from .._state.accumulator import Accumulator
-from ..prometheus import Collector
-from .states import has_text_labels
+from .._state.record import Record
+from ..prometheus import metrics_app
+from .server import plain
 from .terminal import explained, note
+from .text_labels import has_text_labels
 
 FRESH_SECONDS = 2.0
+_MOST_PAGES = 8
 _T = TypeVar("_T")
 
 
@@ -58,48 +62,57 @@ class Site:
         self._monitor: Monitor[Any] | None = None
         self._model, self._pos_label = model, pos_label
         self._known = {"reference": reference, "assume": assume}
-        self._reading, self._page = _Recent(self._read), _Recent(self._render)
-        registry = CollectorRegistry()
-        registry.register(Collector({model: self._reading}))
-        self._metrics = make_wsgi_app(registry)
+        self._reading, self._drawing = _Recent(self._read), Lock()
+        self._pages = lru_cache(_MOST_PAGES)(lambda query: _Recent(partial(self._render, query)))
+        self._metrics = metrics_app({model: self._reading})
 
     def check(self) -> None:
         """Refuse at the start what waiting cannot mend. A store that is down may come back."""
         try:
-            self._drawn(self._known)
+            record = record_of(self._reading())
         except OSError as error:
-            note(f"The store is down for now: {error}")
+            return note(f"The store is down for now: {error}")
+        outputs = Outputs(self._summary(record, **self._known))
+        _ = outputs.drift, outputs.estimates
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        path, kind = environ.get("PATH_INFO"), "text/plain"
+        path = environ.get("PATH_INFO")
         if path == "/metrics":
-            return self._metrics(environ, start_response)  # type: ignore[no-any-return]
+            return self._metrics(environ, start_response)
         if path != "/":
-            status, text = "404 Not Found", "The page is at / and the metrics are at /metrics.\n"
-        else:
-            # 200 with the store down too, or a proxy might put in its own page, which would not refresh.
-            status, kind = "200 OK", "text/html"
-            try:
-                text = self._page()
-            except (OSError, ValueError) as error:
-                text = down_page(self._model, explained(error))
-        start_response(status, [("Content-Type", f"{kind}; charset=utf-8"), ("Cache-Control", "no-store")])
+            return plain(start_response, "404 Not Found", "The page is at / and the metrics are at /metrics.")
+        try:
+            text = self._pages(environ.get("QUERY_STRING", ""))()
+        except BadView as error:
+            status = "404 Not Found" if isinstance(error, NoSuchSlice) else "400 Bad Request"
+            return plain(start_response, status, printable(str(error)))
+        except (OSError, ValueError) as error:
+            # With 200, or a proxy might put in its own page, which would not refresh.
+            text = down_page(self._model, explained(error))
+        start_response(
+            "200 OK", [("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store")]
+        )
         return [text.encode(errors="backslashreplace")]
 
     def _read(self) -> Reading:
         self._monitor = self._monitor or self._open()
-        return self._monitor._read()
+        return read(self._monitor)
 
-    def _render(self) -> str:
-        try:
-            return self._drawn(self._known)
-        except ValueError as error:
-            # The reference may stop suiting the rows, and the measurements are then needed all the more.
-            return self._drawn({}, f"No drift from the reference, and no estimates: {explained(error)}")
+    def _render(self, query: str) -> str:
+        with self._drawing:  # One at a time, as each takes memory.
+            reading = self._reading()
+            view = View.of_link(whole := record_of(reading), query)
+            record, known = view.narrowed(whole), {"view": view, "verdict": reading.verdict}
+            try:
+                return live_page(self._model, record, self._summary(record, **known, **self._known))
+            except ValueError as error:
+                # The reference may stop suiting the rows, and the measurements are then needed all the more.
+                doubt = f"No drift from the reference, and no estimates: {explained(error)}"
+                return live_page(self._model, record, self._summary(record, **known), [doubt])
 
-    def _drawn(self, known: dict[str, Any], *doubts: str) -> str:
-        reading = self._reading()
-        counted = reading.snapshot if reading.predictions is None else reading.predictions
-        label = positive(self._pos_label, has_text_labels(counted))
-        summary = Summary(reading.snapshot, label, strict=False, context=of_monitor(reading, **known))
-        return live_page(self._model, summary, duration_text(reading.mature_after or 0), doubts)
+    def _summary(self, record: Record, **known: Any) -> Summary:
+        context = Context.of(record, is_live=True, **known)
+        label = positive(
+            self._pos_label, has_text_labels(record.state if context.served is None else context.served)
+        )
+        return Summary(record.state, label, strict=False, context=context)

@@ -15,6 +15,7 @@ _REMEDIES = {
     "tz": "give --tz a name such as Europe/Paris or UTC",
     "template": "report every shard with the same options",
     "labels": "correct it, or add it as a --class",
+    "max_weight": "give the heaviest --weight as --max-weight",
     "false_alarm": "give --false-alarm a number between 0 and 1",
 }
 

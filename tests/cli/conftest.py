@@ -8,7 +8,7 @@ import pytest
 
 import stream_metrics as sm
 from stream_metrics._cli.main import main
-from stream_metrics._logs import blocks, parquet
+from stream_metrics._logs import grouped
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +67,6 @@ def refusal(attempt):
 
 
 @pytest.fixture
-def small_blocks(monkeypatch):
-    """So that a short log has rows far down, and block ends everywhere."""
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 512)
-    monkeypatch.setattr(parquet, "BLOCK_ROWS", 100)
+def small_lots(monkeypatch):
+    """So that a short log has rows far down, in several lots."""
+    monkeypatch.setattr(grouped, "LOT_CELLS", 300)

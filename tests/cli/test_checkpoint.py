@@ -63,7 +63,7 @@ def test_steps_leave_the_window_between_updates(log):
     for log.hour in (1, 2, 0, 3):
         log.grow(20)
         log.check(window)
-    assert SAVED.read_text().count("\n") == 5 and Checkpoint(SAVED).read()["state"].matrix.expired > 0
+    assert SAVED.read_text().count("\n") == 5 and Checkpoint(SAVED).read()["state"].expired > 0
     log.check(f"{window} --now")
 
 
@@ -84,7 +84,7 @@ def test_an_update_that_was_cut_off_is_read_again_from_the_log(log, cut):
         log.grow(5)
         log.watch()
     os.truncate(SAVED, SAVED.stat().st_size - cut)
-    assert Checkpoint(SAVED).read()["state"].matrix.n == 4010
+    assert Checkpoint(SAVED).read()["state"].n == 4010
     log.check()
 
 
@@ -117,7 +117,7 @@ def test_kills_while_it_adds_updates(log):
             log.grow(10)
             time.sleep(log.rng.random() / 10)
             process.kill()
-        assert int(last.split()[0].removeprefix("rows=")) <= Checkpoint(SAVED).read()["state"].matrix.n + 40
+        assert int(last.split()[0].removeprefix("rows=")) <= Checkpoint(SAVED).read()["state"].n + 40
     log.check(window)
 
 
@@ -147,3 +147,12 @@ def test_a_version_2_checkpoint_resumes_and_shows(run):
         "fp": 1,
         "tn": 1,
     }
+
+
+def test_a_version_3_checkpoint_resumes_and_shows(run):
+    shutil.copy(FIXTURES / "watch_checkpoint_v3.json", SAVED)
+    Path("log.csv").write_text("y,p\n1,1\n,0\n-100,1\n1,error\n0,0\n")
+    assert run(f"watch log.csv --true y --pred p --ignore-label -100 --once --checkpoint {SAVED}").code == 0
+    record = Checkpoint(SAVED).record()
+    assert (record.state.n, record.state.recall(), record.left_out.ignored) == (3, 0.5, 1)
+    assert record.unlabelled.counts() == {0: 1}

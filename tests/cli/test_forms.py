@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import zipfile
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import openpyxl
@@ -12,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from stream_metrics._logs import files, layouts
+from stream_metrics._logs import delimited, formats
+from stream_metrics._logs import workbook as workbooks
 
 ROWS = [("a", "a"), ("a", "a"), ("b", "b"), ("b", "a")]
 OBJECTS = [{"y": y, "p": p} for y, p in ROWS]
@@ -98,7 +100,7 @@ def test_a_workbooks_cells(report, refusal):
     header, row = ["y", "p", "s", "t"], [True, 1.0, 0.125, datetime(2024, 3, 1, 23, 30)]
     options = "--true y --pred p --score s --time t --every 1d"
     done = report(workbook(header, row), options, name="log.xlsx")
-    assert done.json["groups"][0]["start"].startswith("2024-03-01") and "first sheet" in done.err
+    assert done.json["groups"][0]["start"].startswith("2024-03-01")
     assert done.json["metrics"]["brier"] == 0.875**2
     assert "row 3: 's' is '#DIV/0!'" in refusal(
         workbook(header, row, [1, 1, "#DIV/0!", row[3]]), options, name="log.xlsx"
@@ -106,8 +108,8 @@ def test_a_workbooks_cells(report, refusal):
 
 
 def test_files_that_are_read_whole_have_a_limit(refusal, monkeypatch):
-    monkeypatch.setattr(files, "LARGEST_ARRAY", 50)
-    monkeypatch.setattr(files, "LARGEST_WORKBOOK", 50)
+    monkeypatch.setattr(formats, "LARGEST_ARRAY", 50)
+    monkeypatch.setattr(workbooks, "LARGEST", 50)
     assert "JSON Lines" in refusal(json.dumps(OBJECTS), name="log.json")
     assert "save it as CSV" in refusal(workbook(["y", "p"]), name="log.xlsx")
 
@@ -152,9 +154,50 @@ def test_a_path_through_a_link_is_the_file_that_the_system_means(run):
 
 
 def test_a_wide_file(report, refusal):
-    filler = range(layouts.WIDE + 1)
+    filler = range(delimited.WIDE + 1)
     log = "p," + "".join(f"c{i}," for i in filler) + "y\n"
     log += "".join(f"{p}," + '"x,\ny",' * len(filler) + f"{y}\n\n" for y, p in ROWS)
     assert report(log).state.to_numpy().tolist() == [[2, 0], [1, 1]]
     assert "has 2 cells" in refusal(log + "a,a\n")
     assert "50,000 columns" in refusal("y,p" + ",c" * 50_000 + "\n")
+
+
+def test_the_first_sheet_that_has_the_columns_is_read(report, refusal):
+    with pd.ExcelWriter("made.xlsx") as book:
+        pd.DataFrame({"About": ["March"]}).to_excel(book, sheet_name="Notes", index=False)
+        for name in ("March", "April"):
+            pd.DataFrame(OBJECTS).to_excel(book, sheet_name=name, index=False)
+    done = report(content := Path("made.xlsx").read_bytes())
+    assert done.state.n == 4 and "'March' alone" in done.err and "'April'" in done.err
+    assert "no sheet has the columns" in refusal(content, "--true y --pred q")
+
+
+@pytest.mark.parametrize("value, is_read", [(b"<v />", False), (b"<v>0</v>", False), (b"<v>1</v>", True)])
+def test_formulas_count_only_if_they_were_calculated(attempt, value, is_read):
+    workbook(["y", "p"], [1, "=A2"], [1, "=A3"])
+    with zipfile.ZipFile("made.xlsx") as made, zipfile.ZipFile("valued.xlsx", "w") as valued:
+        for name in made.namelist():
+            valued.writestr(name, re.sub(rb"<v ?/>|<v></v>", value, made.read(name)))
+    done = attempt(Path("valued.xlsx").read_bytes())
+    assert json.loads(done.out)["metrics"]["accuracy"] == 1 if is_read else "never calculated" in done.err
+
+
+@pytest.mark.parametrize("marker", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json"])
+@pytest.mark.parametrize("log", ["t/d=1", "t/d=1/a.parquet"])
+def test_a_table_that_keeps_old_versions_of_its_rows_is_refused(run, marker, log):
+    for name in (marker, "d=1/a.parquet"):
+        Path("t", name).parent.mkdir(parents=True)
+        pd.DataFrame(OBJECTS).to_parquet(Path("t", name))
+    assert "current rows" in run(f"report {log} {YP}").err
+
+
+def test_the_times_that_spark_writes_are_instants(report):
+    at = pa.array([datetime(2026, 3, 2, 2, 30, tzinfo=UTC)], pa.timestamp("us", "UTC"))
+    rows = pa.table({"y": [1], "p": [1], "t": at})
+    pq.write_table(rows, "made.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    done = report(Path("made.parquet").read_bytes(), f"{YP} --time t --every 1d --tz America/New_York")
+    assert done.json["groups"][0]["start"].startswith("2026-03-01")
+
+
+def test_a_no_break_space_is_a_space(report):
+    assert list(report("y,p,k\n1,1,St Ann\n0,1,St\u00a0Ann\n", f"{YP} --by k").state) == ["St Ann"]

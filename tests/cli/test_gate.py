@@ -1,8 +1,10 @@
 """`--require`, `compare`, and options given twice."""
 
 import json
+import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import stream_metrics as sm
@@ -48,19 +50,76 @@ def test_no_rows_never_pass(run, log):
     assert run(f"report log.csv {YP} --require rows<5").code == 3
 
 
-@pytest.mark.parametrize("outputs", ["--pred p", "--score p", "--score p --threshold 1"])
-def test_rows_without_an_answer_need_a_decision(attempt, outputs):
-    log, options = "y,p\n1,1\n0,0\n1,\n", f"--true y {outputs} --require rows>0"
-    assert (attempt(log, options).code, attempt(log, options + " --unanswered skip").code) == (3, 0)
-    assert attempt("y,p\n1,1\n,1\n", options).code == 0
+@pytest.mark.parametrize(
+    "log, options, code",
+    [
+        ("1,,0", "--pred p", 0),
+        ("1,,0", "--score p", 3),
+        ("1,,0", "--score p --unanswered skip", 0),
+        (",1,0", "--score p", 0),
+        ("1,1,", "--pred p --time t --every 1d", 3),
+        ("1,1,", "--pred p --weight t", 3),
+        ("-100,1,0", "--pred p --ignore-label -100", 0),
+    ],
+)
+def test_a_state_gets_the_verdict_of_its_report(attempt, run, log, options, code):
+    reported = attempt(f"y,p,t\n1,1,1\n0,0,1\n{log}\n", f"--true y {options} --require rows>0")
+    run("merge state.json -o total.json")
+    assert [reported.code, run("show total.json --require rows>0").code] == [code] * 2
+    assert run("show total.json --require rows>0 --unanswered skip").code == 0
 
 
-def test_a_state_with_skipped_rows_needs_that_decision_too(attempt, run):
-    log, gate = "y,p\n1,1\n1,\n,1\n", "show state.json --require recall>=0.5"
-    attempt(log)
+def test_rows_that_python_skipped_need_a_decision(run):
+    matrix = sm.ConfusionMatrix(missing="skip")
+    matrix.update_many([1, 1], [1, None])
+    sm.save(matrix, "state.json")
+    gate = "show state.json --require recall>=0.5"
     assert (run(gate).code, run(gate + " --unanswered skip").code) == (3, 0)
-    attempt(log, YP + " --unanswered wrong")
-    assert (run(gate).code, run(gate + "1").code) == (0, 3)
+
+
+@pytest.mark.parametrize("rule", ["balanced_accuracy>=0.9", "macro_recall>=0.9", "macro_f1_high>=0.9"])
+def test_an_average_needs_both_classes(attempt, rule):
+    done = attempt("y,p\n" + "0,0\n" * 200, f"{YP} --require {rule}")
+    assert done.code == 3 and "the truth has only one" in done.err
+    assert attempt("y,p\n1,1\n" + "0,0\n" * 200, f"{YP} --require {rule}").code == 0
+
+
+def test_a_rule_must_hold_for_both_readings_wherever_the_rows_are_kept(attempt, run):
+    """Recall is 90 / 95 among the labelled rows, and 90 / 140 if the unflagged stand for ten each."""
+    rows = [(1, 1)] * 90 + [(0, 1)] * 10 + [(1, 0)] * 5 + [(0, 0)] * 95 + [("", 0)] * 900
+    attempt("y,p\n" + "".join(f"{y},{p}\n" for y, p in rows))
+    with sm.Monitor("live.db", sm.ConfusionMatrix()) as monitor:
+        monitor.record_predictions(range(1100), [p for _, p in rows])
+        monitor.record_labels(range(200), [y for y, _ in rows[:200]])
+    run("merge live.db -o saved.json")
+    for source in ("state.json", "live.db", "saved.json"):
+        done = run(f"show {source} --require recall>=0.9")
+        assert done.code == 3 and "from 0.6429 to 0.9474" in done.err and "withheld" in done.out
+        assert run(f"show {source} --require recall<=0.9").code == 3
+        assert run(f"show {source} --require recall>=0.6 --require precision>=0.9").code == 0
+    assert "would hide" in run("show state.json saved.json").err
+
+
+@pytest.mark.parametrize(
+    "age, hits, alarm, said", [(5, 1, True, ""), (5, 0, True, '"alarm"'), (0, 1, False, "mature_after")]
+)
+def test_a_monitor_passes_only_when_it_is_mature_and_ok(run, age, hits, alarm, said):
+    window = sm.TimeWindow(sm.ConfusionMatrix(), span="30d", step="1d")
+    alarms = {"r": sm.Alarm("recall", below=0.9)} if alarm else None
+    with sm.Monitor("live.db", window, alarms=alarms, mature_after="2d") as monitor:
+        monitor.record_predictions(
+            range(600), [hits] * 600, at=time.time() - np.linspace(age, 0, 600) * 86_400
+        )
+        monitor.record_labels(range(600), [1] * 600)
+        printed = monitor.report()
+    done = run("show live.db --require rows>0")
+    assert done.code == (3 if said else 0) and said in done.err and done.out == printed + "\n"
+
+    run("merge live.db -o copy.json")
+    sm.save(window, "other.json")
+    for states in ("copy.json", "copy.json other.json", "live.db other.json") if alarm else ():
+        done = run(f"show {states} --require rows>0")
+        assert (done.code, "had fired" in done.out) == ((3, True) if said else (0, False))
 
 
 def test_a_gate_on_two_models(attempt):
@@ -124,7 +183,7 @@ def test_a_rule_judges_the_class_and_the_rows_that_are_meant(log, options, rule,
 
 def test_compare_refuses_what_would_mislead_or_cannot_be_read(run):
     Path("log.csv").write_text("y,p\n1,1\n1,\n")
-    run(f"report log.csv {YP} --save skipped.json")
+    run(f"report log.csv {YP} --save skipped.json --unanswered skip")
     run(f"report log.csv {YP} --save wrong.json --unanswered wrong")
     for words, said in [
         ("wrong.json skipped.json", "same --unanswered"),
@@ -133,13 +192,13 @@ def test_compare_refuses_what_would_mislead_or_cannot_be_read(run):
     ]:
         done = run(f"compare {words}")
         assert done.code == 2 and said in done.err
-    assert "1 row, 1 skipped" in run("compare skipped.json skipped.json").out
+    assert run("compare skipped.json skipped.json --require after.rows>0").code == 0
 
 
 def test_two_models_show_who_did_not_answer(run):
     Path("log.csv").write_text("y,p,q\n1,1,1\n0,0,\n")
     said = " ".join(run(f"report log.csv {YP} --pred q --unanswered wrong").out.split())
-    assert "50.0% of the rows got an answer from q" in said and "true negative in specificity" in said
+    assert "50.0% of the rows got an answer from q" in said and "among the answered rows is 1.000" in said
 
 
 def test_a_handful_of_rows_names_no_better_model(run):

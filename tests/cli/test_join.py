@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import stream_metrics as sm
-from stream_metrics._logs import join
+from stream_metrics._logs import duck
+from stream_metrics._state.record import Record
 
 BY_ID = "--true y --pred p --truth-from labels.csv --id id"
 IN_ORDER = "--true @1 --pred @1 --truth-from labels.csv --in-order --no-header"
@@ -35,9 +36,7 @@ def write(frame, name):
 @pytest.mark.parametrize(
     "ours, theirs", [("csv", "parquet"), ("parquet", "jsonl"), ("jsonl", "xlsx"), ("json", "csv")]
 )
-def test_replays_and_corrections_in_any_format_equal_a_join_in_pandas(run, monkeypatch, ours, theirs):
-    monkeypatch.setattr("stream_metrics._logs.blocks.BLOCK_BYTES", 3000)
-    monkeypatch.setattr("stream_metrics._logs.parquet.BLOCK_ROWS", 100)
+def test_replays_and_corrections_in_any_format_equal_a_join_in_pandas(run, small_lots, ours, theirs):
     rng, n = np.random.default_rng(0), 300
     served = pd.DataFrame(
         {"id": rng.integers(0, 250, n), "p": rng.integers(0, 2, n), "s": rng.integers(0, 8, n) / 8}
@@ -53,13 +52,9 @@ def test_replays_and_corrections_in_any_format_equal_a_join_in_pandas(run, monke
 
     first, last = served.drop_duplicates("id"), late.drop_duplicates("id", keep="last")
     rows = first.merge(last, on="id")
-    halves = [
-        sm.TimeWindow(sm.Sliced(leaf(), by="c"), span=None, step="1d")
-        for leaf in (sm.ConfusionMatrix, sm.ScoreHistogram)
-    ]
-    for half, output in zip(halves, (rows.p, rows.s), strict=True):
-        half.update_many(rows.y, output, at=rows.t, by=rows.c)
-    assert sm.load("state") == sm.Evaluation(*halves)
+    expected = sm.TimeWindow(sm.Sliced(sm.Evaluation(), by="c"), span=None, step="1d")
+    expected.update_many(rows.y, rows.p, score=rows.s, at=rows.t, by=rows.c)
+    assert sm.load("state") == expected
     assert json.loads(done.out)["coverage"] == {
         "labelled": len(rows),
         "pending": len(first) - len(rows),
@@ -108,7 +103,7 @@ def test_a_fault_is_placed_in_both_logs(refusal):
     assert "log.csv, line 3: '2,1,1' has 3 cells" in refusal("id,p\n1,1\n2,1,1\n", BY_ID)
 
 
-def test_a_word_far_down_makes_the_labels_text(report, small_blocks):
+def test_a_word_far_down_makes_the_labels_text(report, small_lots):
     labels("id,y\n" + "".join(f"{i},011\n" for i in range(150)) + "150,X\n")
     done = report("id,p\n" + "".join(f"{i},11\n" for i in range(151)), BY_ID)
     assert pairs(done) == {("011", "11"): 150, ("X", "11"): 1}
@@ -123,15 +118,22 @@ def test_a_label_without_a_prediction_is_unanswered(attempt, report):
     assert report(log, BY_ID + " --unanswered wrong").json["metrics"]["recall"] == 0.5
 
 
-def test_an_unanswered_label_is_not_dropped_for_want_of_its_weight(refusal):
+def test_an_unanswered_label_without_a_weight_fails_the_gate(attempt):
     labels("id,y\n1,1\n2,1\n")
-    assert "cannot count as wrong" in refusal("id,p,w\n1,1,2\n", BY_ID + " --unanswered wrong --weight w")
+    done = attempt("id,p,w\n1,1,2\n", BY_ID + " --unanswered wrong --weight w --require recall>=0.9")
+    assert done.code == 3 and "1 row left out where 'w' is missing" in done.err
 
 
 def test_in_order_an_empty_line_keeps_its_place(report):
     labels("a\n\nb\nc\n\n\n")
-    done = report('a\nb\n""\nc\n', IN_ORDER)
+    done = report('a\nb\n""\nc\n', IN_ORDER + " --unanswered skip")
     assert pairs(done) == {("a", "a"): 1, ("c", "c"): 1} and done.json["skipped"] == 2
+
+
+def test_in_order_a_json_line_without_the_key_keeps_its_place(report):
+    labels("y\n1\n0\n")
+    done = report('{}\n{"p": 0}\n', "--true y --pred p --truth-from labels.csv --in-order", name="log.jsonl")
+    assert done.json["metrics"]["accuracy"] == 0.5
 
 
 def test_in_order_with_unequal_lengths(refusal):
@@ -155,7 +157,7 @@ def test_a_slip_gets_its_remedy(refusal, options, said):
 
 
 def test_a_join_that_outgrows_its_memory_spills(run, monkeypatch):
-    monkeypatch.setattr(join, "MEMORY", "64MB")
+    monkeypatch.setattr(duck, "MEGABYTES", 32)
     ids = np.char.add("a-request-id-as-long-as-a-uuid-", np.arange(600_000).astype(str))
     pd.DataFrame({"id": ids, "p": 1}).to_parquet("served.parquet")
     pd.DataFrame({"id": ids[:0:-1], "y": 1}).to_parquet("labels.parquet")
@@ -171,8 +173,9 @@ def test_the_truth_cannot_pass_for_the_predictions(run, tmp_path):
     assert done.code == 2 and "one file" in done.err
 
 
-def test_saving_says_that_unmatched_labels_are_not_kept(run, tmp_path):
-    (tmp_path / "p.csv").write_text("id,p\n1,1\n")
-    (tmp_path / "y.csv").write_text("id,y\n1,1\n2,1\n")
-    done = run("report p.csv --truth-from y.csv --id id --true y --pred p --save state.json")
-    assert "keeps no count" in done.err
+@pytest.mark.parametrize("options", ["", " --time t --every 1d"])
+def test_predictions_without_a_label_are_kept_by_their_class(report, options):
+    labels("id,y,t\n1,1,2026-03-01\n")
+    report("id,p\n1,1\n2,0\n3,0\n4,1\n", BY_ID + options)
+    record = Record.from_dict(json.loads(Path("state.json").read_text()))
+    assert (record.unlabelled.pooled().counts(), record.state.skipped) == ({0: 2, 1: 1}, 0)

@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["command.md", "logs.md"])
+@pytest.mark.parametrize("page", ["command.md", "logs.md", "states.md", "gates.md"])
 def test_sessions(run, page):
     """`cat` makes the file that it shows. Of a command's output, the page may leave lines out as `...`."""
     sessions = re.findall(r"```console\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)

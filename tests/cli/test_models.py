@@ -11,6 +11,7 @@ from pytest import approx
 from sklearn import metrics as sk
 
 import stream_metrics as sm
+from stream_metrics._inputs.labels import NO_ANSWER
 
 YP = "--true y --pred p"
 
@@ -41,7 +42,7 @@ def test_a_column_for_each_class_is_matched_by_name(report, classes, form):
     )
 
 
-def test_classes_are_settled_by_the_first_labelled_rows(report, small_blocks):
+def test_classes_are_settled_by_the_first_labelled_rows(report, small_lots):
     done = report("y,pcat,pdog\n" + ",0.5,0.5\n" * 200 + "dog,0.25,0.75\n", scores_of("pcat", "pdog"))
     assert pairs(done) == {("dog", "dog"): 1} and done.state.scores.skipped == 200
     assert "--score 'pcat'" in done.err
@@ -58,7 +59,7 @@ def test_class_pairs_unnamed_scores_in_order(report):
     [
         ("y,a,b\na,0.5,0.5\nc,0.5,0.5\n", "a b", "line 3: the true label 'c' has no column"),
         ("y,p1,p01,p2\n1,0.2,0.3,0.5\n", "p1 p01 p2", "two columns"),
-        ("y,m0,m1\n1,0.9,0.8\n", "m0 m1", "add up to 1.7"),
+        ("y,m0,m1\n1,0.9,0.8\n", "m0 m1", "do not add up to 1"),
     ],
 )
 def test_columns_that_are_no_classes(refusal, log, names, said):
@@ -75,12 +76,12 @@ def test_a_threshold(report, yes, no, more):
     assert pairs(done) == {(yes, yes): 1, (yes, no): 1, (no, yes): 1, (no, no): 2}
 
 
-def test_a_threshold_never_guesses_the_other_class(report, refusal, small_blocks):
+def test_a_threshold_never_guesses_the_other_class(report, refusal, small_lots):
     options = "--true y --score s --threshold 0.5"
     assert "--class" in refusal("y,s\nill,0.1\n", options + " --pos-label ill")
     late = "y,s\n" + "1,0.1\n" * 300 + "-1,0.1\n"
-    assert "--class" in refusal(late, options)
-    assert pairs(report(late, options + " --class 1 --class -1")) == {(1, -1): 300, (-1, -1): 1}
+    assert pairs(report(late, options)) == {(1, -1): 300, (-1, -1): 1}
+    assert "line 303: there is a third true label" in refusal(late + "0,0.1\n" + "-1,0.1\n", options)
 
 
 SETS = [({"joy", "big love"}, {"joy"}), ({"joy"}, set()), (set(), set()), (set(), {"fear", "joy"})]
@@ -114,9 +115,9 @@ def test_lists_of_labels_as_they_are_spelt(report, spell, more):
 def test_real_lists_where_a_null_is_missing(report, form):
     log = pd.DataFrame({"y": [[3, 7], [], [3]], "p": [[3], [], None]})
     content = log.to_parquet() if form == "parquet" else log.to_json(orient="records", lines=True)
-    state = report(content, YP + " --multilabel", name=f"log.{form}").state
+    state = report(content, YP + " --multilabel --unanswered skip", name=f"log.{form}").state
     assert (state.n, state.skipped, state.recall(average=None)) == (2, 1, {3: 1, 7: 0})
-    state = report(content, YP + " --multilabel --unanswered wrong", name=f"log.{form}").state
+    state = report(content, YP + " --multilabel", name=f"log.{form}").state
     assert state.recall(average=None) == {3: 0.5, 7: 0}
 
 
@@ -148,12 +149,14 @@ ANSWERS = "y,p\na,a\nb,b\na,\nb,NA\nb,Sorry\n,a\n"
 
 
 def test_no_answer_is_a_miss_and_no_class(report):
-    skipping = report(ANSWERS)
-    assert skipping.json["rows"] == 3 and "--unanswered wrong" in skipping.err
-    got = report(ANSWERS, YP + " --unanswered wrong --class a --class b").json
+    assert report(ANSWERS).json["metrics"]["accuracy"] == 0.4
+    assert report(ANSWERS, YP + " --unanswered skip").json["rows"] == 3
+    got = report(ANSWERS, YP + " --class a --class b").json
     expected = sk.f1_score(list("ababb"), list("ab???"), labels=["a", "b"], average="macro")
     assert (got["labels"], got["skipped"], got["metrics"]["macro_f1"]) == (["a", "b"], 1, approx(expected))
-    assert report(ANSWERS, YP + " --class a --class b").json["metrics"]["accuracy"] == approx(2 / 3)
+    assert report(ANSWERS, YP + " --class a --class b --unanswered skip").json["metrics"][
+        "accuracy"
+    ] == approx(2 / 3)
 
 
 def test_classes_decide_between_numbers_and_text(report, refusal):
@@ -247,6 +250,7 @@ def test_zone_abbreviations(report, refusal):
         ('y,p\n"[0, 1]","[1, 0]"\n', YP + " --multilabel", "labels 0 and 1"),
         ("y,p\na,a\nb,a\n", "--true @1 --pred @2 --no-header", "counted 'y,p' as a row"),
         ("y,p,c\n1,1,Peru\n1,1,PERU.\n", YP + " --by c", "'PERU.', 'Peru'"),
+        ("y,p,c\n1,1,Peru\n1,1,\uff30eru\n", YP + " --by c", "look alike"),
         ("y,p,s\n1,1,0.7\n0,0,0.9\n", YP + " --score s", "ranks predicted negatives above"),
     ],
 )
@@ -261,7 +265,7 @@ def test_what_is_no_slip_gets_no_note(report):
 
 def test_two_models_equal_the_library(report, refusal):
     expected = sm.Comparison("old", "new", missing="skip")
-    expected.update_many([1, 1, 0, 1], {"old": [1, 0, 0, None], "new": [1, 1, 1, 1]})
+    expected.update_many([1, 1, 0, 1], {"old": [1, 0, 0, NO_ANSWER], "new": [1, 1, 1, 1]})
     log = "y,old,new\n1,1,1\n1,0,1\n0,0,1\n1,,1\n"
     assert report(log, "--true y --pred old --pred new").state == expected
     assert "two models at a time" in refusal(log, "--true y --pred old --pred new --pred third")

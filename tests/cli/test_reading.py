@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 
 import stream_metrics as sm
 from stream_metrics._cli import counter
-from stream_metrics._logs import blocks, spelling
-from stream_metrics._logs.layouts import Csv
+from stream_metrics._inputs.labels import NO_ANSWER
+from stream_metrics._logs import delimited, grouped, label_kinds, spelling
+from stream_metrics._logs.duck import database_for
+from stream_metrics._logs.formats import opened
 from stream_metrics._logs.settings import Settings
 
 ROWS = [("sí", "sí", 0.9), ("sí", "no", 0.4), ("no", "no", 0.1), ("no", "sí", 0.6), ("no", "no", 0.2)]
@@ -35,8 +37,7 @@ def matrix(*pairs):
 def clean_state():
     state = sm.Evaluation(sm.ConfusionMatrix(pos_label="sí"), sm.ScoreHistogram(pos_label="sí"))
     for y, p, s in ROWS:
-        state.matrix.update(y, p)
-        state.scores.update(y, s)
+        state.update(y, p, score=s)
     return state
 
 
@@ -117,19 +118,17 @@ def test_several_logs_in_different_forms(report):
     done = report(
         '{"y": true, "p": "01"}\n', "--true y --pred p a.csv empty.csv b[1].parquet", name="c.jsonl"
     )
-    assert done.state == matrix((0, 1), (1, 0), (1, 1)) and "empty.csv is empty" in done.err
+    assert done.state == matrix((0, 1), (1, 0), (1, 1)) and "empty.csv: it is empty" in done.err
 
 
 def test_nested_keys(report):
     content = '{"event": "start"}\n{"y": 1, "model": {"p/q": 0}}\n'
-    assert report(content, "--true y --pred model.p/q", name="log.jsonl").state == matrix(
-        (1, 0), (None, None)
-    )
+    done = report(content, "--true y --pred model.p/q", name="log.jsonl")
+    assert done.state == matrix((1, 0)) and "1 row left out for having none of the keys" in done.err
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
-def test_many_blocks_equal_the_library_to_the_bit(report, small_blocks, monkeypatch, kind):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 5000)
+def test_many_lots_equal_the_library_to_the_bit(report, small_lots, kind):
     rng, n = np.random.default_rng(0), 400
     log = pd.DataFrame({"y": rng.integers(0, 2, n), "p": rng.integers(0, 2, n), "s": rng.random(n)})
     log = log.assign(
@@ -143,14 +142,11 @@ def test_many_blocks_equal_the_library_to_the_bit(report, small_blocks, monkeypa
         "parquet": lambda: log.to_parquet(row_group_size=150),
     }[kind]()
 
-    def half(leaf, output, w):
-        made = sm.TimeWindow(sm.Sliced(leaf(missing="skip"), by=("c", "d")), span=None, step="1d")
-        made.update_many(log.y, output, w, at=log.t, by=log)
-        return made
-
     options = "--true y --pred p --score s --by c --by d --time t --every 1d"
     for flag, w in (("", None), (" --weight w", log.w)):
-        expected = sm.Evaluation(half(sm.ConfusionMatrix, log.p, w), half(sm.ScoreHistogram, log.s, w))
+        both = sm.Evaluation(sm.ConfusionMatrix(missing="skip"))
+        expected = sm.TimeWindow(sm.Sliced(both, by=("c", "d")), span=None, step="1d")
+        expected.update_many(log.y, log.p, w, score=log.s, at=log.t, by=log)
         assert report(content, options + flag, name=f"log.{kind}").state == expected
 
 
@@ -160,7 +156,7 @@ def test_spellings_of_a_number_are_one_label(report):
     assert "'01' were read as numbers" in done.err
 
 
-def test_one_word_far_down_makes_every_label_text(report, small_blocks):
+def test_one_word_far_down_makes_every_label_text(report, small_lots):
     done = report("y,p\n" + "011,11\n" * 300 + "X,11\n")
     assert done.state == matrix(*[("011", "11")] * 300, ("X", "11")) and "'X'" in done.err
 
@@ -171,7 +167,7 @@ def test_text_labels_keeps_codes(report):
 
 def test_missing_labels_are_skipped_and_reported(report):
     done = report("y,p,c\n1,1,NA\nNA,1,FR\n1,,FR\nNone,0,\n,,FR\n", "--true y --pred p --by c")
-    assert (done.state.n, done.state.skipped, list(done.state)) == (1, 4, ["FR", "NA", None])
+    assert (done.state.n, done.state.skipped, list(done.state)) == (2, 3, ["FR", "NA", None])
     assert "1 row skipped where 'y' is 'NA'" in done.err
 
 
@@ -182,14 +178,22 @@ def test_none_is_a_class_among_words_and_missing_can_be_redefined(report):
     )
 
 
-def test_a_row_without_its_score_is_skipped_in_both_halves(report):
-    state = report("y,p,s\n1,1,0.9\n0,0,\n0,1,NA\n", "--true y --pred p --score s").state
-    assert (state.matrix.n, state.matrix.skipped, state.scores.n, state.scores.skipped) == (1, 2, 1, 2)
+def test_a_prediction_without_its_score_counts_in_the_matrix(report):
+    state = report("y,p,s\n1,1,0.9\n0,0,\n0,1,NA\n1,,NaN\n", "--true y --pred p --score s").state
+    assert state.matrix == matrix((1, 1), (0, 0), (0, 1), (1, NO_ANSWER)) and state.scores.n == 1
 
 
-def test_letter_case(report):
-    done = report("y,p\nYes,yes\n")
-    assert done.state == matrix(("Yes", "yes")) and "--ignore-case" in done.err
+def test_letter_case(report, refusal):
+    for log, options in [
+        ("y,p\nYes,Yes\nNo,yes\n", "--true y --pred p"),
+        ("y,p\nNo,No\nNo,yes\n", "--true y --pred p --pos-label Yes"),
+        ("y,p\nNo,No\nNo,yes\n", "--true y --pred p --class Yes --class No"),
+        ("y,p\nNo,Yes\nNo,yes\nNo,Yes\n", "--pred p"),
+    ]:
+        message = refusal(log, options)
+        assert "line 3: 'p' is 'yes'" in message and "--ignore-case" in message
+    assert report("y,p\nA,a\na,a\n").state == matrix(("A", "a"), ("a", "a"))
+    assert report("y,p\nA,a\n", "--true y --pred p --class A --class a").state["A", "a"] == 1
     assert (
         report("y,p\nYes,yes\n", "--true y --pred p --ignore-case --pos-label YES").json["metrics"]["recall"]
         == 1
@@ -224,11 +228,11 @@ def test_columns_that_share_no_label_are_pointed_out(report):
     ],
 )
 def test_a_bad_line_far_down_is_named(refusal, line, said):
-    Path("state.json").write_text("as it was")
+    sm.save(before := matrix((1, 1)), "state.json")
     good = "1,0,0.5,1\n" * 12_000
     message = refusal(f"y,p,s,w\n\n{good}{line}\n{good}", "--true y --pred p --score s --weight w")
     assert "log.csv, line 12003: " in message and said in message
-    assert Path("state.json").read_text() == "as it was"
+    assert sm.load("state.json") == before
 
 
 @pytest.mark.parametrize(
@@ -239,11 +243,11 @@ def test_a_bad_json_line_is_named(refusal, line):
     assert "line 3: " in refusal(f"{good}\n{line}\n{good}", name="log.jsonl")
 
 
-@pytest.mark.parametrize("role", ["--score", "--weight"])
+@pytest.mark.parametrize("role", ["--score", "--pred p --weight"])
 def test_a_code_for_missing_matches_that_number_however_it_is_spelt(report, role):
     log = "y,p,s\n1,1,0.9\n0,0,0.1\n1,0,999\n0,1,999.0\n-1.0,1,0.5\n"
-    done = report(log, f"--true y --pred p {role} s --missing 999 --missing -1")
-    assert (done.json["rows"], done.json["skipped"], done.json["metrics"]["accuracy"]) == (2, 3, 1)
+    done = report(log, f"--true y {role} s --missing 999 --missing -1")
+    assert (done.json["rows"], done.json["skipped"]) == (2, 3)
 
 
 def test_a_slice_called_sum_is_no_totals_row(report):
@@ -260,7 +264,10 @@ def test_times_in_the_wrong_unit_or_form_are_pointed_out(report, refusal):
 
 def test_remedies_name_the_commands_own_options(refusal):
     assert "--pos-label" in refusal("y,s\n1,0.9\n2,0.1\n", "--true y --score s")
-    assert "--delimiter" in refusal("y;p;note, a, b, c\n1;1;x\n")
+
+
+def test_the_delimiter_is_the_one_that_gives_the_columns(report):
+    assert report("y;p;note, a, b, c\n1;1;x\n").state == matrix((1, 1))
 
 
 def test_a_parquet_files_name_and_folder_are_only_its_name(report):
@@ -269,7 +276,7 @@ def test_a_parquet_files_name_and_folder_are_only_its_name(report):
     assert done.state.to_numpy().tolist() == [[1, 0], [0, 1]]
 
 
-def test_a_bad_parquet_row_is_named(refusal, small_blocks):
+def test_a_bad_parquet_row_is_named(refusal, small_lots):
     content = pd.DataFrame({"y": 1, "p": [1.0] * 250 + [0.73]}).to_parquet()
     assert "row 251: 'p' is '0.73'" in refusal(content, name="log.parquet")
 
@@ -292,7 +299,7 @@ def test_a_bad_parquet_row_is_named(refusal, small_blocks):
         ("y,p,y\n1,1,0\n", "--true y --pred p", "2 columns are named 'y'"),
         (json.dumps([{"y": 1, "p": 1}])[:-1], "--true y --pred p", "no whole JSON array"),
         (gzip.compress(CLEAN.encode())[:-9], "--true y --pred p", "damaged gzip"),
-        (pd.DataFrame({"y": [1], "p": 1, "file_row_number": 7}).to_parquet(), "--true y --pred p", "rename"),
+        ("@relation r\n@attribute y {a,b}\n@attribute p {a,b}\n@data\na,b\n", "--true y --pred p", "ARFF"),
         (b"PK\3\4", "--true y --pred p", "Excel"),
         (b"PAR1 cut short", "--true y --pred p", "log.csv"),
     ],
@@ -324,6 +331,7 @@ TIMED = "--true y --pred p --time t --every 1h"
         ("2024/3/1 22:00 UTC", None),
         ("1709332200.5", None),
         ("1709332200000", "ms"),
+        ("45352.9375", "excel"),
         ("1709332200000000000", "ns"),
         ("01/03/2024 10:30 PM", "%d/%m/%Y %I:%M %p"),
         ("01/Mar/2024:23:30:00 +0100", "%d/%b/%Y:%H:%M:%S %z"),
@@ -345,7 +353,9 @@ def test_times(report, text, form):
         ("2024-03-01 10:30:00 IST", "--time-format"),
         ("2024-02-30", "--time-format"),
         ("2999-01-01", "future"),
-        ("", "missing"),
+        ("46082.5", "--time-format excel"),
+        ("25/03/2026 09:30:15", "'%d/%m/%Y %H:%M:%S'"),
+        ("3/25/26 9:30 PM", "'%m/%d/%y %I:%M %p'"),
     ],
 )
 def test_doubtful_times_are_refused(refusal, text, said):
@@ -353,14 +363,15 @@ def test_doubtful_times_are_refused(refusal, text, said):
     assert "line 3" in message and said in message
 
 
-def test_limits(refusal, monkeypatch, small_blocks):
-    monkeypatch.setattr(counter, "MOST_LABELS", 50)
+def test_limits(refusal, monkeypatch):
+    for module in (grouped, label_kinds):
+        monkeypatch.setattr(module, "MOST_LABELS", 50)
     monkeypatch.setattr(counter, "MOST_GROUPS", 50)
-    monkeypatch.setattr(blocks, "LONGEST_LINE", 5000)
+    monkeypatch.setattr(delimited, "LONGEST_LINE", 5000)
     log = "id,y,p,t\n" + "".join(f"{i},1,1,{1_700_000_000 + 3600 * i}\n" for i in range(100))
-    assert "line 52: 'id' has more than 50 classes" in refusal(log, "--true id --pred p")
-    assert "longer --every" in refusal(log, TIMED)
-    assert "longer than" in refusal("y,p\n" + "1," * 5000)
+    assert "'id' has more than 50 classes" in refusal(log, "--true id --pred p")
+    assert "line 52: there are more than 50 steps" in refusal(log, TIMED)
+    assert "line 2: the line is longer than" in refusal("y,p\n1," + "1" * 3_000_000)
 
 
 @given(st.text() | st.from_regex(r"[+-]?\d{0,25}[.,]?0{0,3}\d?([eE][+-]?\d{1,4})?", fullmatch=True))
@@ -368,23 +379,39 @@ def test_a_cell_is_the_whole_number_it_spells_or_is_refused(text):
     from fractions import Fraction
 
     try:
-        label = spelling.as_label(text, Settings(["y"], ["p"]), as_text=False)
+        label = label_kinds.Labels(Settings(["y"], ["p"])).read(text, "truth")
     except ValueError:
         return
     assert label == Fraction({"true": "1", "false": "0"}.get(text.lower(), text.replace(",", ".")))
 
 
-@given(st.lists(st.text('ab," \n', max_size=8), max_size=6))
-def test_no_line_is_lost_and_both_ways_of_reading_agree(lines):
-    layout = Csv(b"y,p\n", Settings(["y"], ["p"]))
-    data = ("\n".join(lines) + "\nlast,row\n").encode()
-    groups, faults, _ = layout.numbered(data, 1)
-    assert ("last", "row") in zip(groups["truth"].tolist(), groups["pred"].tolist(), strict=True)
-    try:
-        quick = layout.grouped(data)
-    except ValueError:
-        return
-    assert not faults and quick["repeats"].sum() == len(groups["line"])
+@pytest.fixture(scope="module")
+def database():
+    with database_for(Settings(["y"], ["p"])) as database:
+        yield database
+
+
+@given(
+    st.lists(
+        st.sampled_from(["a", "b", ",", ",", '"', " ", "\n", "\n", "\r", "a,b,\n", '"a",']), max_size=12
+    ),
+    st.sampled_from(["y,p\n", "y,p,x\r\n", "Title\n\nx,y,p,z\n"]),
+)
+def test_a_file_as_it_is_and_its_numbered_copy_agree(database, pieces, header):
+    settings = Settings(["y"], ["p"])
+
+    def read(path, numbered):
+        rows = grouped.Table("rows", database, settings)
+        try:
+            with opened(path, "log", settings, database, print) as log:
+                rows.load(log, settings, numbered)
+        except ValueError:
+            return None
+        found = database.ask("SELECT truth, pred, repeats FROM rows")
+        return sorted((spelling.clean(y), spelling.clean(p)) for y, p, n in found for _ in range(n))
+
+    with database.scratch(lambda file: file.write((header + "".join(pieces)).encode())) as path:
+        assert read(path, False) == read(path, True)
 
 
 @pytest.mark.parametrize(
@@ -392,6 +419,12 @@ def test_no_line_is_lost_and_both_ways_of_reading_agree(lines):
     [
         ('{"y": 1, "s": [0.1, 0.9]}', "--score s", "COLUMN.1"),
         ('{"y": {"0": 1}, "p": {"0": 1}}', "--pred p", 'orient="records"'),
+        ('{"columns": ["y", "p"], "index": [0], "data": [[1, 1]]}', "--pred p", 'orient="split"'),
+        ('{"run": "a", "samples": [{"y": 1, "p": 1}]}', "--pred p", "under the key 'samples'"),
+        ('{\n"samples": [\n{"y": 1, "p": 1}\n]}', "--pred p", "under the key 'samples'"),
+        ('{"y": "3", "p": ["3"]}', "--pred p", "as p.0"),
+        ('{"y": ["O", "PER", "O"], "p": ["O", "O", "PER"]}', "--pred p", "token"),
+        ('{"y": ["O", "PER", "O"], "p": ["O", "O", "PER"]}', "--pred p --multilabel", "token"),
         ('{"key": 1, "p": 1}', "--pred p --truth-from log.json --id id", "--id @1"),
     ],
 )

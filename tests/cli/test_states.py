@@ -91,14 +91,14 @@ def test_save_never_overwrites_the_log(run):
 
 
 @pytest.mark.parametrize(
-    ("extension", "text"), [("csv", "y,p\n1,1\n"), ("json", '{"kind":"a","y":1,"p":1}\n')]
+    ("extension", "text"), [("csv", "y,p\n1,1\n"), ("json", '{"kind":"a","version":1,"y":1,"p":1}\n')]
 )
 def test_a_pattern_after_save_destroys_no_log(run, extension, text):
     first, second = Path(f"a.{extension}"), Path(f"b.{extension}")
     first.write_text(text)
     second.write_text(text)
     done = run("report --true y --pred p --save", first, second)
-    assert done.code == 2 and "looks like a log" in done.err and first.read_text() == text
+    assert done.code == 2 and "no saved counts" in done.err and first.read_text() == text
 
     sm.save(sm.ConfusionMatrix(), first)
     assert run("report --true y --pred p --save", first, second).code == 0 and sm.load(first).n == 1
@@ -162,8 +162,111 @@ def test_a_pattern_does_not_count_the_backup(run):
     shards(1, 10, 100)
     run("merge -o a.json b.json")
     done = run("show --format json", *os.listdir())
-    assert json.loads(done.out)["rows"] == 120 and "a.json.bak" in done.err
+    assert json.loads(done.out)["rows"] == 110 and "a.json.bak" in done.err
     assert json.loads(run("show a.json.bak b.json --format json").out)["rows"] == 11
+
+
+def rows_shown(run, *names):
+    done = run("show --format json", *names)
+    assert done.code == 0, done.err
+    return json.loads(done.out)["rows"]
+
+
+def count_days(run, *days):
+    """Logs of separate rows with equal counts."""
+    for day in days:
+        Path(f"{day}.csv").write_text("y,p\n1,1\n0,1\n")
+        run(f"report {day}.csv --true y --pred p --save {day}.json")
+
+
+def test_a_nightly_merge_counts_each_shard_once(run):
+    for nights, day in enumerate(["mon", "tue", "wed"], 1):
+        count_days(run, day)
+        done = run("merge -o total.json", *sorted(Path().glob("*.json")))
+        assert ("already in" in done.err) == (nights > 1) and sm.load("total.json").n == 2 * nights
+    assert not list(Path().glob("*.bak"))
+
+
+@pytest.mark.parametrize("options, rows", [("--time t --every 1d", 1), ("", 2)])
+def test_a_log_that_is_downloaded_again_is_the_same_run_if_its_rows_have_dates(run, options, rows):
+    Path("log.csv").write_text("y,p,t\n1,1,2024-01-01\n")
+    for night in (1, 2):
+        os.utime("log.csv", (night, night))
+        run(f"report log.csv --true y --pred p {options} --save {night}.json")
+    assert rows_shown(run, "1.json", "2.json") == rows
+
+
+def test_a_shard_with_every_label_adds_to_the_coverage(report, run):
+    shards = ["1,1,1,a,\n0,1,1,a,\n", ",1,1,a,\n1,0,1,a,\n"]
+    done = run("show --format json", *save_shards(report, shards, "--true y --pred p"))
+    assert json.loads(done.out)["coverage"] == {"labelled": 3, "pending": 1}
+
+
+def test_a_retry_and_a_copy_are_the_same_run(run):
+    count_days(run, "mon")
+    run("report mon.csv --true y --pred p --save retry.json")
+    Path("copy.json").write_bytes(Path("mon.json").read_bytes())
+    assert rows_shown(run, "mon.json", "retry.json", "copy.json") == 2
+
+
+def test_a_file_from_python_is_one_run(run):
+    shards(1, 1)
+    run("merge a.json b.json -o total.json")
+    assert rows_shown(run, "a.json", "total.json", "b.json") == 2
+
+
+def test_totals_that_overlap_in_part_are_refused_unless_a_third_holds_both(run):
+    count_days(run, "a", "b", "c")
+    for names in ("ab", "bc", "abc"):
+        run(f"merge -o {names}.json", *(f"{name}.json" for name in names))
+    done = run("show ab.json bc.json")
+    assert done.code == 2 and "ab.json and bc.json overlap in part" in done.err
+    assert rows_shown(run, "ab.json", "bc.json", "abc.json") == 6
+
+
+@pytest.mark.parametrize("source", ["live.db", "ck.json"])
+def test_a_source_that_grew_is_refused_beside_its_old_total(run, source):
+    def grow(id):
+        with sm.Monitor("live.db", sm.ConfusionMatrix()) as monitor:
+            monitor.record_prediction(id, 1)
+            monitor.record_label(id, 1)
+        with open("log.csv", "a") as log:
+            log.write("y,p\n" * (id == 1) + "1,1\n")
+        run("watch log.csv --true y --pred p --once --checkpoint ck.json")
+
+    grow(1)
+    run(f"merge {source} -o total.json")
+    assert rows_shown(run, source, "total.json") == 1
+    grow(2)
+    done = run(f"merge {source} total.json -o total.json")
+    assert done.code == 2 and "two stages" in done.err and sm.load("total.json").n == 1
+    assert run(f"merge {source} -o total.json").err == "" and sm.load("total.json").n == 2
+
+
+@pytest.mark.parametrize("words", ["report log.csv --true y --pred p --save", "merge a.json -o"])
+@pytest.mark.parametrize("target", ["ck.json", "alarm.json", "notes.txt"])
+def test_only_saved_counts_are_replaced(run, words, target):
+    shards(1)
+    Path("log.csv").write_text("y,p\n1,1\n")
+    Path("notes.txt").write_text("{}")
+    run("watch log.csv --true y --pred p --once --checkpoint ck.json")
+    sm.save(sm.Alarm("recall", below=0.8), "alarm.json")
+    before = Path(target).read_bytes()
+    assert run(words, target).code == 2 and Path(target).read_bytes() == before
+
+
+def test_save_spares_the_reference(run):
+    count_days(run, "mon")
+    done = run("report mon.csv --pred p --reference mon.json --save mon.json")
+    assert done.code == 2 and "this run reads" in done.err
+
+
+@pytest.mark.parametrize("record", [5, {}, {"left_out": {"ignored": -1}}])
+def test_a_damaged_record_is_refused(run, record):
+    shards(1)
+    Path("b.json").write_text(json.dumps(sm.ConfusionMatrix().to_dict() | {"record": record}))
+    done = run("show a.json b.json")
+    assert done.code == 2 and "b.json: Its record is damaged" in done.err
 
 
 def test_a_running_total_needs_no_backup(run):
@@ -198,3 +301,49 @@ def test_a_password_is_never_shown(run, words):
         closed.bind(("127.0.0.1", 0))
         done = run(words.format(f"postgresql://app:hunter2@127.0.0.1:{closed.getsockname()[1]}/db"))
     assert done.code == 2 and "hunter2" not in done.out + done.err
+
+
+SITES = (
+    "y,p,site,t\n"
+    + "1,1,a=b,2026-03-01\n1,0,7,2026-03-02\n1,1,7,2026-03-03\n,1,7,2026-03-03\n0,0,,2026-03-03\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("words", "labelled", "pending"),
+    [
+        ("--where site=7", 2, 1),
+        ("--where site=a=b --where site=", 2, 0),
+        ("--since 2026-03-02 --until 2026-03-03", 1, 0),
+        ("--where site=7 --since 2026-03-02T00:00+00:00", 1, 1),
+    ],
+)
+def test_show_narrows_the_rows_with_and_without_a_truth(report, run, words, labelled, pending):
+    report(SITES, "--true y --pred p --by site --time t --every 1d --tz Asia/Tokyo")
+    shown = json.loads(run(f"show state.json --format json {words}").out)
+    assert (shown["rows"], shown["coverage"]) == (labelled, {"labelled": labelled, "pending": pending})
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("--where site=8", "No slice"),
+        ("--where sight=7", "sliced by 'site'"),
+        ("--since 2026-03-01", "no time"),
+    ],
+)
+def test_show_refuses_what_selects_nothing(report, run, words, said):
+    report(SITES, "--true y --pred p --by site")
+    done = run(f"show state.json {words}")
+    assert done.code == 2 and said in done.err
+
+
+@pytest.mark.parametrize("name", ["join.json", "monitor.json"])
+def test_stored_records_open_whole(run, name):
+    path = Path(__file__).parents[1] / "fixtures" / "records_v1" / name
+    done = run("show --format json --require rows>0", path)
+    shown = json.loads(done.out)
+    assert (shown["metrics"]["recall"], shown["coverage"]["pending"]) == (0.5, 1)
+    assert done.code == 3 and "1 row had a label but no prediction" in done.err
+    run("merge -o copy.json", path)
+    assert json.loads(Path("copy.json").read_text()) == json.loads(path.read_text())

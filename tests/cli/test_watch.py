@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +17,9 @@ from pathlib import Path
 import pytest
 
 import stream_metrics as sm
-from stream_metrics._cli import checkpoint, watch
-from stream_metrics._logs import follow
+from stream_metrics._cli import checkpoint
+from stream_metrics._logs import follow, growing
+from stream_metrics._state.record import Record
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 OPTIONS = "--true y --pred p --checkpoint saved.json"
@@ -165,7 +167,7 @@ def test_a_json_array_is_named_as_the_cause(once):
 
 
 def test_an_endless_line_is_one_bad_line(once, monkeypatch):
-    for module in (follow, watch):
+    for module in (follow, growing):
         monkeypatch.setattr(module, "LONGEST_LINE", 1000)
     monkeypatch.setattr(follow, "READ_BYTES", 300)
     append("y,p\n1,1\n" + "x" * 5000)
@@ -240,8 +242,12 @@ def test_a_pipe_and_the_port():
         address = re.search(r"http://127\.0\.0\.1:\S+", process.stderr.readline())[0]
         print("y,p,c\n1,1,FR\n1,0,FR", file=process.stdin, flush=True)
         wait_for(2)
-        page = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address).read().decode()
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        page = opener.open(address).read().decode()
         assert re.search(r'recall.*c="FR".* 0\.5\n', page) and 'model="fraud"' in page
+        with pytest.raises(urllib.error.HTTPError, match="403") as refused:
+            opener.open(urllib.request.Request(address, headers={"Host": "metrics.example"}))
+        refused.value.close()
         process.stdin.write("0,0,DE")
         process.stdin.close()
         assert process.wait(60) == 0 and saved()[0].n == 3
@@ -291,7 +297,7 @@ def test_a_version_1_checkpoint_resumes_and_shows(once, run):
     assert (saved()[0].n, saved()[1]) == (3, 1)
 
 
-@pytest.mark.parametrize("change", [{"checkpoint": 3}, {"position": {"offset": "x"}}, {"earlier": None}])
+@pytest.mark.parametrize("change", [{"checkpoint": 4}, {"position": {"offset": "x"}}, {"earlier": None}])
 def test_a_newer_or_damaged_checkpoint_is_refused(once, change):
     append("y,p\n1,1\n")
     once()
@@ -346,6 +352,8 @@ def test_a_log_that_is_not_there_is_an_error_unless_it_was_rotated(once):
             "y,p,t\n1,1,2024-01-31T20:00Z\n0,1,2024-01-05\n",
         ),
         ("--true y --pred p --pred q", "y,p,q\n1,1,0\n0,1,0\n"),
+        ("--true y --score old --score new", "y,old,new\n1,0.9,0.8\n0,0.25,0.75\n"),
+        ("--true y --pred p --count n --cluster c", "y,p,n,c\n1,1,3,a\n0,1,2,b\n"),
         ("--pred p --score s --by c", "p,s,c\n1,0.9,FR\n0,0.2,DE\n"),
         ("--true y --pred p --encoding cp1252", "y,p\nné,né\nné,mort\n"),
     ],
@@ -391,9 +399,63 @@ def test_an_alarm_by_slice_is_exported_by_slice():
 @pytest.mark.parametrize("metric", ["recall", "accuracy"])
 def test_an_alarm_takes_no_answer_for_a_miss(once, metric):
     append("y,p\n1,1\n0,0\n" + "1,\n" * 50)
-    once(f"--alarm {metric} --below 0.9 --unanswered wrong", code=3)
+    once(f"--alarm {metric} --below 0.9", code=3)
 
 
 def test_a_folder_is_refused(run):
     done = run("watch . --true y --pred p --once")
     assert done.code == 2 and "folder" in done.err
+
+
+@pytest.mark.parametrize("answer", ["error", "0.5", '"{""error"": 503}"'])
+def test_an_alarm_fires_when_predictions_turn_into_errors(once, answer):
+    append("y,p\n" + "1,1\n" * 200)
+    once(options := "--alarm recall --below 0.9")
+    append(f"1,{answer}\n" * 200)
+    assert "ALARM" in once(options, code=3).err
+
+
+def test_an_alarm_takes_weights_up_to_the_heaviest(once):
+    append("y,p,w\n" + "1,1,1\n" * 200 + "1,0,20\n" * 100)
+    options = "--alarm recall --below 0.9 --weight w"
+    assert "--max-weight" in once(options, code=2).err
+    assert "--max-weight" in once(f"{options} --max-weight 5", code=2).err
+    once(f"{options} --max-weight 20", code=3)
+
+
+def test_rows_past_the_slices_limit_are_bad_lines(once):
+    append("y,p,c\n1,1,a\n1,1,b\n")
+    once(options := "--by c --max-slices 3")
+    append("".join(f"1,1,{i}\n1,0,a\n" for i in range(5000)))
+    assert "line 6: slicing by 'c'" in once(options).err
+    assert (list(saved()[0]), saved()[0].n, saved()[1]) == (["0", "a", "b"], 5003, 4999)
+
+
+def test_a_checkpoint_gives_the_record_that_report_does(once, report):
+    log = "y,p,w\n1,1,1\n,0,1\n-100,1,1\n1,0,\n,1,1\n"
+    report(log, f"--true y --pred p {(options := '--weight w --ignore-label -100')}", name="whole.csv")
+    for line in log.splitlines(keepends=True):
+        append(line)
+        once(options)
+    expected = Record.from_dict(json.loads(Path("state.json").read_text()))
+    assert checkpoint.Checkpoint("saved.json").record() == expected and expected.unlabelled.n == 2
+
+
+@pytest.mark.parametrize("gap", ["", "\n", ",,\n", "y,p,note\n", '1,1,"two\nlines"\n'])
+def test_a_bad_row_is_named_by_its_line_whatever_lies_above(once, gap):
+    append("y,p,note\n1,1,a\n")
+    once()
+    append(f"0,0,b\n{gap}1,0.5,c\n")
+    assert f"line {4 + len(gap.splitlines())}: 'p' is '0.5'" in once().err
+
+
+def test_a_header_is_followed_that_puts_new_names_in_the_old_places(once):
+    append("y,p,a,b\n1,1,0,0\nc,d,y,p\n0,0,1,0\n")
+    once()
+    assert (saved()[0].n, saved()[0].recall(), saved()[1]) == (2, 1 / 2, 0)
+
+
+def test_none_is_a_class_though_most_of_the_first_truths_are_none(once):
+    append("y,p\nNone,None\nNone,Mild\nMild,Mild\n")
+    once()
+    assert (saved()[0].labels, saved()[0].n, saved()[1]) == (["Mild", "None"], 3, 0)
