@@ -15,6 +15,7 @@ from scipy.stats import norm
 import stream_metrics as sm
 from stream_metrics._counters.measures import measure_of
 from stream_metrics._formulas import paired
+from stream_metrics._formulas.matrices import Pairs
 
 FALSE_ALARM, LAST_ROW = 0.05, 10**6
 
@@ -29,9 +30,7 @@ class Population:
         self.matrices = [sm.ConfusionMatrix.from_matrix(wholes.sum(axis)) for axis in (2, 1)]
 
     def pairs(self, counts):
-        return paired.Pairs(
-            self.classes, *self.cells, np.asarray(counts, float).reshape(len(self.shares), -1)
-        )
+        return Pairs(self.classes, *self.cells, np.asarray(counts, float).reshape(len(self.shares), -1))
 
     def measures(self, name):
         return [measure_of(each, {c: c for c in range(self.classes)}, name, {}) for each in self.matrices]

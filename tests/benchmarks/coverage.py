@@ -1,13 +1,16 @@
-"""How often 95% intervals hold the true value, by simulation. Prints the tables of docs/intervals.md.
+"""How often 95% intervals hold the true value, by simulation. docs/intervals.md sums up its tables.
 
-python tests/benchmarks/coverage.py [SAMPLES]
+python tests/benchmarks/coverage.py [two|more|one_sided|stray|weighted]
 """
 
 import sys
+import warnings
 
 import numpy as np
 
 import stream_metrics as sm
+from stream_metrics._counters.measures import measure_of
+from stream_metrics._formulas.estimation import intervals
 
 # Each column is a metric's name and options.
 BINARY = {
@@ -72,11 +75,11 @@ MORE_CLASSES = [
     ("100, the rarest 0.2%", many(100, 0.3, skew=1), (1000, 10_000)),
     ("1,000 even", many(1000, 0.25), (10_000,)),
 ]
-# Their classes are declared, so that a sample's average covers the same ones as the population's.
+# Their classes are declared. A stray prediction is of a class that is never true.
 ONE_SIDED = [
-    ("2, and 1% abstentions", with_extra_class(many(2, 0.2), predicted=0.01), (100, 1000, 100_000)),
-    ("2, and 0.001% abstentions", with_extra_class(many(2, 0.2), predicted=1e-5), (100_000,)),
-    ("10, and 5% abstentions", with_extra_class(many(10, 0.2), predicted=0.05), (300, 10_000)),
+    ("2, and 1% stray predictions", with_extra_class(many(2, 0.2), predicted=0.01), (100, 1000, 100_000)),
+    ("2, and 0.001% stray predictions", with_extra_class(many(2, 0.2), predicted=1e-5), (100_000,)),
+    ("10, and 5% stray predictions", with_extra_class(many(10, 0.2), predicted=0.05), (300, 10_000)),
     ("3, and 5% never predicted", with_extra_class(many(3, 0.2), true=0.05), (100, 1000, 100_000)),
     ("3, and one declared but unseen", with_extra_class(many(3, 0.2)), (100, 10_000)),
 ]
@@ -87,31 +90,117 @@ AVERAGES = {name: MANY[name] for name in ("MCC", "balanced", "G-mean", "macro F1
 }
 
 
-def coverage(shares, rows, columns, samples, declared):
-    """For each column, the share of the samples' intervals that hold the truth, where it is defined."""
-    population = sm.ConfusionMatrix.from_matrix(np.rint(shares * 1e15).astype(np.int64))
-    truths = [population.get(name, **options) for name, options in columns.values()]
-    generator, cumulative, ends = np.random.default_rng(rows), shares.cumsum(), []
+WEIGHTED = {name: BINARY[name] for name in ("accuracy", "recall", "F1", "MCC", "balanced", "macro F1")} | {
+    "precision": ("precision", {}),
+    "specificity": ("specificity", {}),
+}
+
+
+class Plain:
+    """Independent rows, of which these shares have each true and predicted class."""
+
+    def __init__(self, shares, declared=False):
+        self.shares, self.labels = shares, range(len(shares)) if declared else None
+        self.true, self.pred = np.divmod(np.arange(shares.size), len(shares))
+        self.weights, self.cumulative = shares, shares.cumsum()
+
+    def cells(self, rows, generator):
+        return self.cumulative.searchsorted(generator.random(rows))
+
+    def fill(self, sample, rows, generator):
+        cells = self.cells(rows, generator)
+        sample.update_many(self.true[cells], self.pred[cells])
+
+
+class Audit(Plain):
+    """Of the rows predicted as class 0, one in so many gets a label, and that weight. The others all do."""
+
+    def __init__(self, shares, one_in):
+        super().__init__(shares)
+        self.w = np.where(self.pred == 0, one_in, 1)
+
+    def fill(self, sample, rows, generator):
+        labelled = generator.binomial(generator.multinomial(rows, self.shares.ravel()), 1 / self.w)
+        sample.update_many(self.true, self.pred, self.w, count=labelled)
+
+
+class Amounts(Plain):
+    """Log-normal weights. Their sigma may be another on the rows that the model gets wrong."""
+
+    def __init__(self, shares, sigma, on_errors=None):
+        super().__init__(shares)
+        self.sigma = np.where(self.true == self.pred, sigma, on_errors or sigma)
+        self.weights = shares * np.exp(self.sigma**2 / 2).reshape(shares.shape)
+
+    def fill(self, sample, rows, generator):
+        cells = self.cells(rows, generator)
+        sample.update_many(self.true[cells], self.pred[cells], generator.lognormal(0, self.sigma[cells]))
+
+
+FRAUD, EVEN = binary(0.02, 0.8, 0.97), binary(0.5, 0.8, 0.9)
+WEIGHTS = [
+    ("Audit of 1 in 50, 2% positive", Audit(FRAUD, 50), (5000, 20_000, 100_000, 500_000)),
+    ("Audit of 1 in 10, 15% positive", Audit(binary(0.15, 0.8, 0.94), 10), (1000, 10_000)),
+    ("Audit of 1 in 20, 3 classes", Audit(many(3, 0.2, skew=3), 20), (2000, 20_000)),
+    ("Log-normal, sigma 1", Amounts(EVEN, 1), (100, 1000, 10_000)),
+    ("Log-normal, sigma 1, 2% positive", Amounts(FRAUD, 1), (1000, 10_000)),
+    ("Log-normal, sigma 1, 10 classes", Amounts(many(10, 0.2), 1), (1000,)),
+    ("Log-normal, sigma 2", Amounts(EVEN, 2), (100, 1000, 10_000)),
+    ("Log-normal, sigma 1, and 2 on errors", Amounts(EVEN, 1, 2), (1000, 10_000)),
+]
+
+
+def ends_of(sample, columns):
+    """What `interval` gives for each column, from draws that they share."""
+    matrices, places = sample._arrays()
+    measures = [measure_of(sample, places, name, options) for name, options in columns]
+    return intervals(measures, matrices, [measure(matrices) for measure in measures])[..., 0]
+
+
+def coverage(source, rows, columns, samples, own_classes=False):
+    """For each column, the share of the samples' intervals that hold the truth, where it is defined.
+
+    With `own_classes`, the truth of an average is over the classes that the sample has.
+    """
+    population = sm.ConfusionMatrix.from_matrix(np.rint(source.weights * 1e15).astype(np.int64), pos_label=1)
+    of_all = [population.get(name, **options) for name, options in columns]
+    generator, ends, truths = np.random.default_rng(rows), [], []
     for _ in range(samples):
-        sample = sm.ConfusionMatrix(population.labels if declared else None)
-        sample.update_many(*np.divmod(cumulative.searchsorted(generator.random(rows)), len(shares)))
-        ends.append([sample.interval(name, **options) for name, options in columns.values()])
+        source.fill(sample := sm.ConfusionMatrix(source.labels, pos_label=1), rows, generator)
+        ends.append(ends_of(sample, columns))
+        if own_classes:
+            seen = [label for label in sample.labels if any(sample.counts(label)[:3])]
+            truths.append([population.get(name, labels=seen, **options) for name, options in columns])
+        else:
+            truths.append(of_all)
     low, high = np.moveaxis(ends, 2, 0)
     return ((low <= truths) & (truths <= high)).sum(axis=0) / (~np.isnan(low)).sum(axis=0)
 
 
-def print_table(cases, columns, samples, declared=False):
-    print("| Classes | Rows |", " | ".join(columns), "|\n|---|" + "--:|" * (len(columns) + 1))
-    for title, shares, sizes in cases:
+def print_table(cases, columns, samples, **how):
+    print("| Population | Rows |", " | ".join(columns), "|\n|---|" + "--:|" * (len(columns) + 1))
+    for title, source, sizes in cases:
         for rows in sizes:
-            percents = np.rint(100 * coverage(shares, rows, columns, samples, declared)).astype(int)
+            percents = np.rint(100 * coverage(source, rows, columns.values(), samples, **how)).astype(int)
             shown = (str(percent) if 92 <= percent <= 98 else f"**{percent}**" for percent in percents)
             print(f"| {title} | {rows:,} |", " | ".join(shown), "|", flush=True)
     print()
 
 
+def plain(cases, declared=False):
+    return [(title, Plain(shares, declared), sizes) for title, shares, sizes in cases]
+
+
+MACRO = {name: asked for name, asked in AVERAGES.items() if name.startswith("macro")}
+PARTS = {
+    "two": lambda: print_table(plain(TWO_CLASSES), BINARY, 1000),
+    "more": lambda: print_table(plain(MORE_CLASSES), MANY, 250),
+    "one_sided": lambda: print_table(plain(ONE_SIDED, declared=True), AVERAGES, 250),
+    "stray": lambda: print_table(plain(ONE_SIDED[:2], declared=True), MACRO, 250, own_classes=True),
+    "weighted": lambda: print_table(WEIGHTS, WEIGHTED, 1000),
+}
+
 if __name__ == "__main__":
-    samples = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print_table(TWO_CLASSES, BINARY, samples)
-    print_table(MORE_CLASSES, MANY, samples // 4)
-    print_table(ONE_SIDED, AVERAGES, samples // 4, declared=True)
+    warnings.simplefilter("ignore", UserWarning)  # A small sample may lack the positive class.
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

@@ -102,17 +102,11 @@ def on_spark(folder):
             lambda: frame.groupBy("y_true", "y_pred").sum("weight").collect(),
         )
         compare(
-            "Spark, weighted, beside a `mapInArrow` that only receives the rows",
-            lambda: accumulate(frame, sm.ConfusionMatrix(), **LABELS, w="weight"),
-            lambda: frame.select("y_true", "y_pred", "weight").mapInArrow(discard, "nothing int").collect(),
+            "Spark, scores",
+            lambda: accumulate(frame, sm.ScoreHistogram(pos_label=1), y_true="y_true", score="weight"),
+            lambda: frame.groupBy("y_true").sum("weight").collect(),
             rounds=1,
         )
-
-
-def discard(batches):
-    for _ in batches:
-        pass
-    yield from ()
 
 
 def merging():

@@ -28,7 +28,7 @@ def write_logs(served, labels, rows, id):
 
 def main(millions):
     compile_package()
-    print("| Ids | `report` | DuckDB alone | Ratio | Peak memory |\n|---|---|---|---|---|")
+    print("| Ids | `report` | DuckDB alone | Ratio | By the clock | Peak memory |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
         served, labels = (str(Path(folder, name)) for name in ("served.csv", "labels.csv"))
         words = ["report", served, "--truth-from", labels, "--id", "id", "--true", "y", "--pred", "p"]
@@ -37,11 +37,12 @@ def main(millions):
             subprocess.run(
                 [sys.executable, __file__, served, labels, f"{millions}000000", IDS[name]], check=True
             )
-            runs = range(3 if millions == 1 else 1)
+            runs = range(5 if millions == 1 else 1)
             ours = [measure("-m", "stream_metrics", *words) for _ in runs]
             seconds, peak = min(run[1] for run in ours), max(run[2] for run in ours)
-            bare = min(measure("-c", BARE, served, labels)[1] for _ in runs)
-            times = f"{seconds:.2f} CPU s | {bare:.2f} CPU s | {seconds / bare:.1f}"
+            theirs = [measure("-c", BARE, served, labels) for _ in runs]
+            bare, clock = min(run[1] for run in theirs), min(ours)[0] / min(theirs)[0]
+            times = f"{seconds:.2f} CPU s | {bare:.2f} CPU s | {seconds / bare:.1f} | {clock:.1f}"
             print(f"| {millions} million {name} | {times} | {peak:.0f} MB |")
 
 

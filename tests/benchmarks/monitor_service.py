@@ -1,18 +1,15 @@
 """What a Monitor costs the service that it watches, for docs/monitoring.md.
 
-The CPU time of one record_prediction with the store healthy, locked and down; a scrape and a flush with
-a large state. Give the folder of another version's package to run the second part on that too, for the ratio.
+How late the writing thread makes requests, the time of one record_prediction with the store healthy, locked
+and down, and a snapshot and a flush with a large state. Give a PostgreSQL URL to try lateness there too.
 """
 
-import json
 import logging
-import os
-import resource
 import sqlite3
-import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -78,40 +75,47 @@ def large_state(path, rows=480_000, new=1000):
         for turn in range(5):
             record(rows + turn * new, new, START + 23 * HOUR)
             scrapes.append(timed(monitor.snapshot))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    return {
-        "snapshot after 1,000 new rows, s": np.median(scrapes),
-        "first snapshot, s": cold,
-        "slowest flush of 20,000 rows, s": max(flushes),
-        "peak memory, MB": peak,
-    }
+    print(f"  a snapshot after {new:,} new rows: {np.median(scrapes):.3f} s; the first: {cold:.2f} s")
+    print(f"  the slowest flush of {rows // 24:,} rows: {max(flushes):.2f} s")
 
 
-def in_a_new_process(path, **environment):
-    command = [sys.executable, __file__, "--large", path]
-    return json.loads(subprocess.check_output(command, env=os.environ | environment))
+def late_by(handle, rate, seconds=8):
+    """Requests are due at a steady rate, and each is late until it has been handled."""
+    late, scores, start = [], rng.random(rate * seconds).tolist(), time.perf_counter()
+    for id, score in enumerate(scores):
+        if (early := start + id / rate - time.perf_counter()) > 0:
+            time.sleep(early)
+        handle(id, score)
+        late.append(time.perf_counter() - start - id / rate)
+    return "{:.1f}, {:.1f} and {:.0f} ms".format(*1000 * np.quantile(late, [0.5, 0.99, 1]))
 
 
-if sys.argv[1:2] == ["--large"]:
-    print(json.dumps(large_state(sys.argv[2])))
-    sys.exit()
+def lateness(path, rate):
+    def handle(id, score):
+        monitor.record_prediction(f"request-{id}", score > 0.5, by=id % 20, score=score)
+        monitor.record_label(f"request-{id - rate}", score > 0.4)
 
-with tempfile.TemporaryDirectory() as name:
-    folder = Path(name)
-    # These go first, since a child's peak memory starts from its parent's.
-    ours = in_a_new_process(folder / "ours.db")
-    others = [in_a_new_process(folder / "other.db", PYTHONPATH=other) for other in sys.argv[1:2]]
-    print("Scores in 20 slices by 24 steps, 485,000 rows (CPU time)")
-    for figure, value in ours.items():
-        beside = "".join(f"; {o[figure]:.3g} in the other, {o[figure] / value:.1f}x" for o in others)
-        print(f"  {figure}: {value:.3g}{beside}")
-    if others:
-        began = time.process_time()
-        migrated = sm.Monitor(folder / "other.db", windowed(sm.ScoreHistogram()))
-        print(f"  migrating the other's file, s: {time.process_time() - began:.3g}")
-        assert migrated.snapshot() == sm.Monitor(folder / "ours.db").snapshot()
-        assert migrated.predictions() == sm.Monitor(folder / "ours.db").predictions()
-    print("CPU time of record_prediction: median and 99.9th percentile\n  ConfusionMatrix")
-    recording(folder / "bare.db", sm.ConfusionMatrix())
-    print("  Evaluation in slices in a window")
-    recording(folder / "wrapped.db", windowed(sm.Evaluation()), score=0.5, by="FR")
+    template, alarms = windowed(sm.Evaluation()), {"recall": sm.Alarm("recall", below=0.5, by="shop")}
+    with sm.Monitor(path, template, name=uuid.uuid4().hex[:20], alarms=alarms, mature_after="1h") as monitor:
+        ids, scores = np.arange(-50_000, 0), rng.random(50_000)
+        times = time.time() - 20 * HOUR * rng.random(len(ids))
+        monitor.record_predictions(ids, scores > 0.5, times, ids % 20, score=scores)
+        monitor.record_labels(ids, scores > 0.4)
+        monitor.flush()
+        return late_by(handle, rate)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        print("Lateness of requests by the clock: median, 99th percentile and worst")
+        print(f"  No monitor, 5,000 a second: {late_by(lambda id, score: None, 5000)}")
+        for store, path in [("SQLite", folder / "late.db"), *(("PostgreSQL", url) for url in sys.argv[1:])]:
+            for rate in (1000, 5000):
+                print(f"  {store}, {rate:,} a second: {lateness(path, rate)}")
+        print("CPU time of record_prediction: median and 99.9th percentile\n  ConfusionMatrix")
+        recording(folder / "bare.db", sm.ConfusionMatrix())
+        print("  Evaluation in slices in a window")
+        recording(folder / "wrapped.db", windowed(sm.Evaluation()), score=0.5, by="FR")
+        print("CPU time with scores in 20 slices by 24 steps, 485,000 rows")
+        large_state(folder / "large.db")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import torch
+from MLstatkit import Delong_test
 from river import metrics as river
 from river import utils
 from sklearn import metrics as sk
@@ -83,6 +84,13 @@ def batches(classes, kind=np.int64, weighted=False, rows=10_000_000, times=1, fr
         calls["reading"] = reading(y.view(np.uint8), p.view(np.uint8), *([w] if weighted else []))
     repeated = {name: lambda call=call: [call() for _ in range(times)] for name, call in calls.items()}
     return rows * times, repeated.pop("ours"), repeated
+
+
+def some_zero_weights():
+    y, p = predictions(10_000_000, 10)
+    w, cm = rng.uniform(0.1, 2, len(y)), sm.ConfusionMatrix()
+    ours = partial(cm.update_many, y, p, w * (rng.random(len(y)) < 0.9))
+    return len(y), ours, {"the same with none": partial(cm.update_many, y, p, w)}
 
 
 def text():
@@ -199,6 +207,27 @@ def shipping(scored=False):
     return len(log), lambda: total.merge(pickle.loads(pickle.dumps(shard))), rivals
 
 
+def recalls_with_intervals(by_day=False):
+    log = shop_log(300_000)
+    days = pd.to_timedelta(rng.integers(30, size=len(log)), "D")
+    log = log.assign(shop=rng.integers(1000, size=len(log)), t=log.t + days)
+    month = sm.TimeWindow(sm.Sliced(sm.ConfusionMatrix(), by="shop"), span="30d", step="1d")
+    month.update_many(log.y, log.p, at=log.t, by=log.shop)
+
+    def ours():
+        return sm.table(month if by_day else month.total(), "recall", intervals=True)
+
+    def wilson():
+        ill = log[log.y == 1]
+        each = ill.groupby([ill.t.dt.floor("D"), "shop"] if by_day else "shop").p.agg(["sum", "size"])
+        hits, rows, z = each["sum"], each["size"], 1.96
+        middle, reach = hits + z**2 / 2, z * np.sqrt(hits * (rows - hits) / rows + z**2 / 4)
+        ends = {"low": (middle - reach) / (rows + z**2), "high": (middle + reach) / (rows + z**2)}
+        return each.assign(recall=hits / rows, **ends).reset_index().to_dict("records")
+
+    return len(log), ours, {"pandas, from the rows": wilson}
+
+
 def evaluation():
     y, score = rare_scores(1_000_000)
     p = score > 0.05
@@ -235,6 +264,73 @@ def label_sets():
     return len(y), ours, {"scikit-learn": partial(sk.multilabel_confusion_matrix, y, p)}
 
 
+def label_set_events():
+    marks = rng.random((2000, 2, 20)) < 0.1
+    sets = [[set(np.flatnonzero(side).tolist()) for side in row] for row in marks]
+    flags = [[dict(enumerate(side)) for side in row] for row in marks.tolist()]
+
+    def feed(metric, rows):
+        for y_true, y_pred in rows:
+            metric.update(y_true, y_pred)
+
+    theirs = river.multioutput.MicroAverage(river.F1())
+    return len(sets), partial(feed, sm.MultilabelConfusion(), sets), {"River": partial(feed, theirs, flags)}
+
+
+def mean_average_precision(rows=100_000, labels=20):
+    y = rng.random((rows, labels)) < 0.1
+    scores = 1 / (1 + np.exp(-rng.normal(2 * y - 2)))
+
+    def ours():
+        tags = sm.MultilabelScores(range(labels))
+        tags.update_many(y, scores)
+        return tags.average_precision()
+
+    def in_torch():
+        theirs = torchmetrics.MultilabelAveragePrecision(labels, validate_args=False)
+        theirs.update(torch.from_numpy(scores), torch.from_numpy(y).long())
+        return theirs.compute()
+
+    return (
+        rows,
+        ours,
+        {"torchmetrics": in_torch, "scikit-learn": partial(sk.average_precision_score, y, scores)},
+    )
+
+
+def paired_aucs():
+    y, old = rare_scores(200_000)
+    new = old * rng.lognormal(0, 0.3, len(y))
+
+    def ours():
+        readers = sm.ScoreComparison("old", "new")
+        readers.update_many(y, {"old": old, "new": new})
+        return readers.delong()
+
+    def untested():
+        return sk.roc_auc_score(y, old), sk.roc_auc_score(y, new)
+
+    theirs = partial(Delong_test, y, old, new, return_ci=False, return_auc=False)
+    return len(y), ours, {"MLstatkit": theirs, "scikit-learn's two AUCs alone": untested}
+
+
+def clusters():
+    y, p = predictions(2_000_000, 2)
+    log = pd.DataFrame({"y": y, "p": p, "patient": rng.integers(100_000, size=len(y))})
+
+    def ours():
+        study = sm.Clustered(sm.ConfusionMatrix())
+        study.update_many(log.y, log.p, cluster=log.patient)
+        return study.interval("recall")
+
+    def sandwich():
+        each = log[log.y == 1].groupby("patient").p.agg(["sum", "size"])
+        recall = each["sum"].sum() / each["size"].sum()
+        return recall, ((each["sum"] - recall * each["size"]) ** 2).sum() ** 0.5 / each["size"].sum()
+
+    return len(y), ours, {"pandas and a sandwich variance": sandwich}
+
+
 def two_models():
     y, old = predictions(2_000_000, 10)
     log = pd.DataFrame({"y": y, "old": old, "new": np.where(rng.random(len(y)) < 0.1, y, old)})
@@ -262,6 +358,8 @@ TABLES = {
         "10 million int64, 1,000 classes": partial(batches, 1000),
         "The same, into an empty matrix": partial(batches, 1000, fresh=True),
         "10 million weighted, summed exactly": partial(batches, 10, weighted=True),
+        "The same with a tenth of the weights 0": some_zero_weights,
+        "10 million weighted, 1,000 classes": partial(batches, 1000, weighted=True),
         "Batches of 32": partial(batches, 10, rows=32, times=300),
         "2 million Polars strings": text,
         "1 million scores, then AUC": auc,
@@ -281,11 +379,17 @@ TABLES = {
         "1 million scores, then each shop's AUC": aucs_of_slices,
         "Pickle, unpickle and merge a shard of 1 million rows": shipping,
         "The same with scores": partial(shipping, scored=True),
+        "Read recall with its interval for 1,000 shops": recalls_with_intervals,
+        "Read the same for each of 30 days": partial(recalls_with_intervals, by_day=True),
     },
     "The other accumulators": {
         "`Evaluation`: 1 million rows, then F1 and AUC": evaluation,
         "`MulticlassScores`: top 5 of 1,000 classes, 6,144 rows": top_5,
         "`MultilabelConfusion`: 200,000 rows of 20 labels": label_sets,
+        "`MultilabelConfusion`: one event of 20 labels": label_set_events,
+        "`MultilabelScores`: 100,000 rows of 20 labels, then mean average precision": mean_average_precision,
+        "`ScoreComparison`: 200,000 rows, then DeLong's test": paired_aucs,
+        "`Clustered`: 2 million rows of 100,000 patients, then recall's interval": clusters,
         "`Comparison`: 2 million rows of 10 classes": two_models,
         "`Predictions`: 1 million labels and scores": unlabelled,
     },

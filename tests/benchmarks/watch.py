@@ -1,6 +1,6 @@
 """What an update of `watch --checkpoint` costs, with scores in 20 slices by 24 steps, for docs/watch.md.
 
-Run: python tests/benchmarks/watch.py [FOLDER]   (FOLDER holds another version's package, to run beside it)
+Run: python tests/benchmarks/watch.py
 """
 
 import os
@@ -29,12 +29,12 @@ def append(rows, hours):
         file.write(pl.DataFrame(log).write_csv(include_header=not file.tell()).encode())
 
 
-def run(environment, updates):
+def run(updates):
     """The processor seconds of a run that resumes, and the bytes and the wait of each update."""
     shutil.copy("first.csv", "log.csv")
     shutil.copy("first", "saved")
     words = [sys.executable, "-m", "stream_metrics", "watch", "log.csv", *OPTIONS.split()]
-    process, written, waits = subprocess.Popen(words, env=environment, stdout=subprocess.PIPE), [], []
+    process, written, waits = subprocess.Popen(words, stdout=subprocess.PIPE), [], []
     process.stdout.readline()
     for _ in range(updates):
         before, started = os.stat("saved"), time.perf_counter()
@@ -48,30 +48,27 @@ def run(environment, updates):
     return usage.ru_utime + usage.ru_stime, written, waits
 
 
-def measure(name, environment, updates):
+def measure(updates):
     shutil.copy("first.csv", "log.csv")
     words = [sys.executable, "-m", "stream_metrics", "watch", "log.csv", *OPTIONS.split()]
-    subprocess.run([*words, "--once", "--interval", "999"], env=environment, check=True, capture_output=True)
+    subprocess.run([*words, "--once", "--interval", "999"], check=True, capture_output=True)
     os.replace("saved", "first")
-    start = run(environment, 0)[0]
-    seconds, written, waits = run(environment, updates)
+    start = run(0)[0]
+    seconds, written, waits = run(updates)
     cells = f"{np.mean(written) / 1e3:,.0f} kB | {(seconds - start) / updates * 1e3:,.0f} ms"
-    print(f"| {name} | {updates} | {cells} | {max(waits):.1f} s | {start:.1f} s |", flush=True)
+    print(f"| {updates} | {cells} | {max(waits):.1f} s | {start:.1f} s |", flush=True)
     os.remove("saved")
 
 
-def main(other=None):
-    other = other and os.path.abspath(other)
+def main():
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         append(ROWS, range(24))
         shutil.copy("log.csv", "first.csv")
-        print("| Version | Updates | Mean written | Mean processor time | Longest wait | To resume |")
-        print("|---|--:|--:|--:|--:|--:|")
-        measure("This one", os.environ, 501)  # Enough for the file to be written anew once.
-        if other:
-            measure("The other", os.environ | {"PYTHONPATH": other}, 5)
+        print("| Updates | Mean written | Mean processor time | Longest wait | To resume |")
+        print("|--:|--:|--:|--:|--:|")
+        measure(501)  # Enough for the file to be written anew once.
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
