@@ -20,11 +20,13 @@ groups:
           description: "A monitor's alarm fires for each slice apart; this alert's labels say which alarm and which slice."
 
       # A plain limit has no such bound; asking for enough positives keeps small slices quiet.
-      # Where a model has a positive class, the other classes are left alone.
+      # Where a model has a positive class, the other classes are left alone. So is a model whose counts are of
+      # an unfair sample, or of rows whose labels are still coming.
       - alert: ModelRecallLow
         expr: |
           (model:stream_metrics_recall:pooled < 0.8 and model:stream_metrics_positives:sum >= 200)
             unless on (model, class) stream_metrics_positive_class == 0
+            unless on (model) (stream_metrics_labels_uneven == 1 or stream_metrics_provisional == 1)
         for: 15m
         labels:
           severity: ticket
@@ -39,13 +41,22 @@ groups:
         annotations:
           summary: "The counts of {{ $labels.model }} cannot be read; the service's log says why."
 
-      - alert: ModelAlarmBlind
-        expr: stream_metrics_alarm_blind == 1
-        for: 15m
+      # No alarm has fired, but one may be unable to: labels or predictions have stopped, say.
+      - alert: ModelInDoubt
+        expr: stream_metrics_status{status="doubt"} == 1
+        for: 1h
         labels:
           severity: ticket
         annotations:
-          summary: "The alarm {{ $labels.alarm }} of {{ $labels.model }} cannot judge its rows; the live page says why."
+          summary: "Nobody can tell whether {{ $labels.model }} is all right; its page says why, and what would settle it."
+
+      - alert: ModelLabelsUneven
+        expr: stream_metrics_labels_uneven == 1 unless on (model) stream_metrics_provisional == 1
+        for: 1h
+        labels:
+          severity: ticket
+        annotations:
+          summary: "The labels of {{ $labels.model }} are no fair sample, so some metrics are withheld; give them weights."
 
       # A monitor is judged by its predictions, since its labels come late.
       - alert: ModelSilent
@@ -57,16 +68,6 @@ groups:
           severity: ticket
         annotations:
           summary: "{{ $labels.model }} has counted no row for over an hour."
-
-      - alert: ModelLabelsMissing
-        expr: |
-          delta(stream_metrics_coverage{state="timed_out"}[1d])
-            > ignoring (state) 0.25 * delta(stream_metrics_coverage{state="labelled"}[1d])
-        for: 1h
-        labels:
-          severity: ticket
-        annotations:
-          summary: "Over a fifth of the predictions of {{ $labels.model }} get no label."
 
       # Such labels count as labelled, yet no metric rests on them.
       - alert: ModelLabelsTooLate

@@ -42,7 +42,7 @@ def with_the_command():
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "answers.jsonl")
         log.write_text("".join(json.dumps({"gold": y, "answer": letter_in(r)}) + "\n" for y, r in REPLIES))
-        options = "--true gold --pred answer --unanswered wrong --class A --class B --class C --format json"
+        options = "--true gold --pred answer --class A --class B --class C --format json"
         command = [sys.executable, "-m", "stream_metrics", "report", log, *options.split()]
         metrics = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["metrics"]
     return {name: metrics[name] for name in ("accuracy", "macro_f1")}

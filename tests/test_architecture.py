@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -25,10 +26,10 @@ LAYERS = [
     {"_state"},
     {"_counters"},
     {"_groups"},
-    {"_analysis"},
+    {"_analysis", "_alarms"},
     {"_monitoring", "_engines"},
     {"_reporting"},
-    {"__init__", "river", *ADAPTERS},
+    {"__init__", "river", "_spark_groups", *ADAPTERS},
     {"_logs"},
     {"_cli"},
     {"__main__"},
@@ -56,6 +57,61 @@ def test_imports_go_one_way():
             assert not module.startswith("stream_metrics") or layer(module) <= own, (
                 f"{source} imports {module}"
             )
+
+
+# These folders make up the accumulators, so they share their protected members.
+INSIDE = {"_state", "_counters", "_groups"}
+NAMED_TUPLES = {"_asdict", "_fields", "_make", "_replace"}
+SHARED_BY_CHANCE = {"river": {"_arguments"}, "_alarms": {"_lock"}}
+
+
+def folder_of(source):
+    name = source.relative_to(PACKAGE).parts[0]
+    return "accumulators" if name in INSIDE else name
+
+
+def is_private(name):
+    return isinstance(name, str) and name.startswith("_") and not name.endswith("__")
+
+
+def private_uses(tree):
+    """The private attributes of other objects, and the private names imported, with their lines."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls", "super()"):
+            yield node.attr, node.lineno
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr", "setattr"):
+            yield getattr(node.args[1], "value", None), node.lineno
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield from ((alias.name, node.lineno) for alias in node.names)
+
+
+def own_names(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
+            yield node.id if isinstance(node, ast.Name) else node.attr
+
+
+def test_no_folder_uses_anothers_private_names():
+    trees = {source: ast.parse(source.read_text(encoding="utf-8")) for source in PACKAGE.rglob("*.py")}
+    owned = defaultdict(NAMED_TUPLES.copy)
+    for source, tree in trees.items():
+        owned[folder_of(source)].update(own_names(tree))
+    # A folder may have a private name in common with the accumulators, but none that all of them have.
+    protected = {
+        *vars(stream_metrics.Sliced(stream_metrics.Evaluation(), "k")),
+        *dir(stream_metrics.Accumulator),
+    }
+    for folder in owned.keys() - {"accumulators", "_kernels"}:
+        owned[folder] -= protected - SHARED_BY_CHANCE.get(folder, set())
+    found = [
+        f"{source.relative_to(PACKAGE)}:{line} {name}"
+        for source, tree in trees.items()
+        for name, line in private_uses(tree)
+        if is_private(name) and name not in owned[folder_of(source)] and name != "_getframe"
+    ]
+    assert not found
 
 
 USES = """

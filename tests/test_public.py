@@ -18,6 +18,8 @@ TESTS = Path(__file__).parent
 REFERENCE = TESTS.parent / "docs" / "reference.md"
 # Never rewritten: it is what programs were written against.
 RELEASED = (TESTS / "fixtures" / "released_names.txt").read_text().splitlines()
+# Each has its upgrade step in docs/changelog.md.
+CHANGED_DEFAULTS = {"stream_metrics.Monitor": ["max_wait"]}
 NEEDS = {
     "river": "river",
     "dask": "distributed",
@@ -96,6 +98,8 @@ def test_released_names_and_arguments_stay(module):
         value = attrgetter(name)(import_module(module))
         if arguments:
             old = parameters(eval(f"lambda {arguments[:-1]}: 0", {"inf": math.inf}))
+            changed = CHANGED_DEFAULTS.get(f"{module}.{name}", [])
+            old = [p.replace(default=...) if p.name in changed else p for p in old]
             assert takes_every_call_of(old, parameters(value)), line
 
 
