@@ -13,7 +13,8 @@ import stream_metrics as sm
 from .._errors import quoted
 from .._state.accumulator import Accumulator
 from .._state.files import write_atomically
-from .._state.record import LeftOut, Record, Run
+from .._state.record import LeftOut, Record
+from .._state.runs import run_of_stage
 from .._state.saved import whole
 from .._state.seam import seam
 
@@ -82,7 +83,7 @@ class Checkpoint:
     def record(self) -> Record:
         saved = self.read()
         record = record_of(saved, LeftOut(**saved["left_out"]), saved["coverage"])
-        return replace(record, runs=frozenset([Run.of_stage(saved["id"], record.state)]))
+        return replace(record, runs=run_of_stage(saved["id"], record.state))
 
     def write(self, fields: Fields, states: States, added: States) -> None:
         """`added` is what each state has gained since it was last read or written, or empty if not known."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,8 +19,9 @@ from .._monitoring.transactions import PATIENCE
 from .._reporting.context import record_of
 from .._state.accumulator import Accumulator
 from .._state.files import read_state
-from .._state.record import Record, Run, runs_in
+from .._state.record import Record
 from .._state.respelling import with_text_labels
+from .._state.runs import Origin, run_of_files, run_of_stage, runs_in
 from .checkpoint import Checkpoint
 from .saving import check_distinct
 from .terminal import explained, note
@@ -55,7 +57,12 @@ def is_within(path: str, total: Record) -> bool:
     if not os.path.isfile(path) or not os.path.getsize(path):
         return True
     record = _load(path)[0]
-    return record == total or {run.source for run in record.runs} <= {run.source for run in total.runs}
+    held = [origin for origins in total.runs.values() for origin in origins]
+    others = (origins for run, origins in record.runs.items() if run not in total.runs)
+    return record == total or all(
+        origins and all(any(later.holds(origin) for later in held) for origin in origins)
+        for origins in others
+    )
 
 
 def _load(path: str, name: str | None = None) -> tuple[Record, Verdict | None]:
@@ -64,7 +71,7 @@ def _load(path: str, name: str | None = None) -> tuple[Record, Verdict | None]:
         with monitor:
             reading = read_monitor(monitor, PATIENCE)
         record, source = record_of(reading), shown(path if is_url(path) else os.path.realpath(path), name)
-        return replace(record, runs=frozenset([Run.of_stage(source, record.state)])), reading.verdict
+        return replace(record, runs=run_of_stage(source, record.state)), reading.verdict
     if _is_checkpoint(path):
         return Checkpoint(path).record(), None
     try:
@@ -76,7 +83,7 @@ def _load(path: str, name: str | None = None) -> tuple[Record, Verdict | None]:
     except ValueError as error:
         hint = " If it is a log, count it first, with report --save." if _LOG_NAME.search(path) else ""
         raise ValueError(f"{error}{hint}") from None
-    return replace(record, runs=record.runs or frozenset([Run.of_files([path], record.state)])), None
+    return replace(record, runs=record.runs or run_of_files([path], record.state)), None
 
 
 def _is_checkpoint(path: str) -> bool:
@@ -96,29 +103,39 @@ def _without_backups(paths: Sequence[str]) -> list[str]:
 
 def _each_once(paths: Sequence[str], name: str | None) -> Iterator[tuple[str, Record]]:
     """One at a time, and the fullest first, so that a total is met before the shards that it holds."""
-    holders: dict[str, tuple[Run, str]] = {}
+    holders: dict[str, str] = {}
+    places: dict[str, list[tuple[Origin, str]]] = defaultdict(list)
     inside: list[str] = []
     for path in sorted(paths, key=_fullness, reverse=True):
         record, title = _load(path, name)[0], shown(path)
-        met = {run: holders[run.source] for run in record.runs if run.source in holders}
-        for run, (held, holder) in met.items():
-            if held != run:
-                raise ValueError(
-                    f"{holder} and {title} hold two stages of one checkpoint or monitor, so rows would count "
-                    "twice. Leave out the total, and merge its sources afresh."
-                )
-            if len(met) < len(record.runs):
-                raise ValueError(
-                    f"{holder} and {title} overlap in part, so rows would count twice. Leave out one of "
-                    "them, and name the shards that only it holds."
-                )
-        if met:
+        met = [holders[run] for run in record.runs if run in holders]
+        if len(met) == len(record.runs):
             inside.append(title)
-        else:
-            holders |= {run.source: (run, title) for run in record.runs}
-            yield title, record
+            continue
+        if met:
+            raise ValueError(
+                f"{met[0]} and {title} overlap in part, so rows would count twice. Leave out one of them, "
+                "and name the shards that only it holds."
+            )
+        origins = [origin for origins in record.runs.values() for origin in origins]
+        for origin in origins:
+            _check_apart(origin, title, places[origin.place])
+        for origin in origins:
+            places[origin.place].append((origin, title))
+        holders |= dict.fromkeys(record.runs, title)
+        yield title, record
     if inside:
         note(f"Left out {listed(inside, 3)}, whose rows are already in another of these files.")
+
+
+def _check_apart(origin: Origin, title: str, earlier: Sequence[tuple[Origin, str]]) -> None:
+    for other, holder in earlier:
+        if origin.holds(other) or other.holds(origin):
+            raise ValueError(
+                f"{holder} and {title} both hold rows of one log, checkpoint or monitor, perhaps at two "
+                "stages of its growth, so those would count twice. Leave out the older file. If that is a "
+                "total, merge its sources afresh."
+            )
 
 
 def _fullness(path: str) -> int:

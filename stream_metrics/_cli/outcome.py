@@ -13,7 +13,7 @@ import typer
 from .._logs.spelling import positive
 from .._reporting.context import Context
 from .._state.files import write_state
-from .._state.record import Record, Run
+from .._state.record import Record
 from . import gate
 from .loading import read_reference
 from .saving import check_replaceable
@@ -42,13 +42,12 @@ class Outcome:
         self._reference, self._assume = read_reference(reference, assume), assume
         self._kept, self._excuses = [reference] if reference else [], unanswered == "skip"
         self._save: str | None = None
-        self._logs: Sequence[str] = ()
 
     def save_to(self, path: str | None, logs: Sequence[str]) -> None:
         """`logs` are all the files that the rows will come from."""
         if path is not None:
             check_replaceable("--save", path, [*logs, *self._kept])
-        self._save, self._logs = path, logs
+        self._save = path
 
     def context(self, record: Record, **known: Any) -> Context:
         return Context.of(self._excused(record), reference=self._reference, assume=self._assume, **known)
@@ -71,8 +70,7 @@ class Outcome:
         summary = Summary(record.state, label, self._costs, strict=not context.view, context=context)
         failures = gate.failures(self._rules, summary)
         if self._save is not None:
-            runs = frozenset([Run.of_files(self._logs, record.state)])
-            write_state(replace(self._excused(record), runs=runs).to_dict(), self._save)
+            write_state(self._excused(record).to_dict(), self._save)
         self._end(summary, failures)
 
     def conclude_change(self, change: "Change") -> None:

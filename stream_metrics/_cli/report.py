@@ -1,6 +1,5 @@
 """Whole logs become a record: into a table, perhaps through a join, and from there into the counts."""
 
-import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +15,7 @@ from .._logs.settings import Settings
 from .._logs.spelling import folded
 from .._reporting.safe import printable
 from .._state.record import Record
+from .._state.runs import Origin, is_file, run_of_files
 from .counter import LogCounter, Refused
 from .saving import check_distinct
 from .slips import about_counts, about_totals
@@ -34,18 +34,27 @@ def files_of(logs: Sequence[str], settings: Settings) -> tuple[list[str], list[s
     return paths, label_paths
 
 
-def record_of_logs(paths: Sequence[str], label_paths: Sequence[str], settings: Settings) -> Record:
+def record_of_logs(
+    paths: Sequence[str], label_paths: Sequence[str], settings: Settings, is_saved: bool = False
+) -> Record:
     """A row at fault is met among groups, so to name it its logs are read again with numbered lines."""
     with database_for(settings) as database, ExitStack() as stack, _status() as status:
         files = {path: _as_file(path, database, stack) for path in (*paths, *label_paths)}
         numbered: set[str] = set()
         while True:
+            attempt = _Attempt(settings, database, files, numbered, status)
             try:
-                return _Attempt(settings, database, files, numbered, status).count(paths, label_paths)
+                record = attempt.count(paths, label_paths)
+                break
             except Refused as fault:
                 if all(place.line for place in fault.places):
                     raise ValueError(f"{', with '.join(map(str, fault.places))}: {fault.reason}") from None
                 numbered.update(place.log for place in fault.places)
+    if not is_saved:
+        return record
+    options, logs = settings.saved(), filter(is_file, attempt.with_rows)
+    origins = [Origin.of_log(path, options, bool(settings.every)) for path in logs]
+    return replace(record, runs=run_of_files([*paths, *label_paths], record.state, origins))
 
 
 @dataclass
@@ -58,17 +67,18 @@ class _Attempt:
     numbered: set[str]
     status: Callable[[str], object]
     notes: list[str] = field(default_factory=list)
+    with_rows: list[str] = field(default_factory=list)  # Of the logs of predictions.
 
     def count(self, paths: Sequence[str], label_paths: Sequence[str]) -> Record:
         settings, counter = self.settings, LogCounter(self.settings)
         if label_paths:
             hint = " A column that the logs name differently can be given by its place, as in --id @1."
-            served = self._loaded(served_table(self.database, settings), paths, hint)
-            labels = self._loaded(labels_table(served, settings), label_paths, hint)
+            served, self.with_rows = self._loaded(served_table(self.database, settings), paths, hint)
+            labels, _ = self._loaded(labels_table(served, settings), label_paths, hint)
             table: Table = Join(served, labels, settings, self.notes.append, bool(self.numbered))
         else:
             hint = " If the labels are in a log of their own, name it as --truth-from." if paths[1:] else ""
-            table = self._loaded(Table("rows", self.database, settings), paths, hint)
+            table, self.with_rows = self._loaded(Table("rows", self.database, settings), paths, hint)
         self.status("Counting")
         counter.count(table)
         for text in (
@@ -84,7 +94,9 @@ class _Attempt:
         left_out = counter.left_out._replace(unmatched=table.left_out)
         return replace(counter.record, left_out=left_out, coverage=table.coverage)
 
-    def _loaded(self, table: Table, paths: Sequence[str], hint: str) -> Table:
+    def _loaded(self, table: Table, paths: Sequence[str], hint: str) -> tuple[Table, list[str]]:
+        """The table, and those of the logs that have rows."""
+        loaded = []
         for path in paths:
             name = "standard input" if path == "-" else path
             settings = replace(table.settings, from_folders=folder_values(path))
@@ -93,14 +105,15 @@ class _Attempt:
                 with opened(self.files[path], name, settings, self.database, self.notes.append) as log:
                     if log:
                         table.load(log, settings, log.name in self.numbered)
+                        loaded.append(path)
             except NoColumn as error:
                 raise ValueError(f"{error}{hint}") from None
-        return table
+        return table, [loaded[place] for place in table.logs_with_rows()]
 
 
 def _as_file(path: str, database: Database, stack: ExitStack) -> str:
     """A pipe can be read only once, so it is copied."""
-    if path != "-" and os.path.isfile(path):
+    if is_file(path):
         return path
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as pipe:
         return stack.enter_context(database.scratch(lambda copy: shutil.copyfileobj(pipe, copy)))

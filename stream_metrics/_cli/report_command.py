@@ -52,7 +52,7 @@ def report(
 
     paths, label_paths = files_of(logs, settings)
     outcome.save_to(save, [*paths, *label_paths])
-    record = record_of_logs(paths, label_paths, settings)
+    record = record_of_logs(paths, label_paths, settings, is_saved=save is not None)
     is_empty = not (seam(record.state).rows or any(record.left_out) or any(record.coverage.values()))
     if is_empty and not require and save is None:  # An empty shard is still a shard.
         raise ValueError(f"There are no rows in {listed(logs, 3)}.")

@@ -61,6 +61,9 @@ class Table:
     def rows(self) -> int:
         return int(self.database.one(f"SELECT coalesce(sum(repeats), 0) FROM {self.name}"))
 
+    def logs_with_rows(self) -> list[int]:
+        return [place for (place,) in self.database.ask(f"SELECT DISTINCT log FROM {self.name} ORDER BY log")]
+
     def load(self, log: Log, settings: Settings, numbered: bool = False) -> None:
         """`settings` are the table's, with what the log's folders say."""
         self.logs.append(log)

@@ -1,19 +1,15 @@
 """A state and what it left out, whether it came from a log, a join, a saved file or a monitor."""
 
-import hashlib
-import json
 import operator
-import os
-import secrets
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from .._kernels.fixed_point import LIMIT
 from .accumulator import Accumulator
+from .runs import Runs, runs_in
 from .saved import State, from_dict, whole
-from .seam import describe
 
 
 class LeftOut(NamedTuple):
@@ -30,23 +26,6 @@ class LeftOut(NamedTuple):
 
     def excusing(self) -> "LeftOut":
         return LeftOut(ignored=self.ignored, excused=sum(self) - self.ignored)
-
-
-class Run(NamedTuple):
-    """Rows that were counted together. A source that grows, such as a monitor, has a run for each stage."""
-
-    source: str
-    stage: str = ""
-
-    @classmethod
-    def of_files(cls, paths: Iterable[str], state: Accumulator) -> Self:
-        """The same for a retry over the same files. A pipe is never the same."""
-        dated = describe(state).timed
-        return cls(_digest([sorted(_stamp(path, dated) for path in paths), state.to_dict()]))
-
-    @classmethod
-    def of_stage(cls, source: str, state: Accumulator) -> Self:
-        return cls(_digest(source), _digest(state.to_dict()))
 
 
 class Monitored(NamedTuple):
@@ -66,7 +45,7 @@ class Record:
     unlabelled: Accumulator | None = None
     # What became of the predictions: the tallies of a join, or a monitor's `health()`.
     coverage: Mapping[str, int] = field(default_factory=dict)
-    runs: frozenset[Run] = field(default=frozenset(), compare=False)
+    runs: Runs = field(default_factory=dict, compare=False)
     monitored: Monitored | None = None
     # Why a monitor that these rows came from was not "ok". A copy or a sum has no alarms to ask.
     doubts: frozenset[str] = frozenset()
@@ -91,7 +70,7 @@ class Record:
 
         What monitors know of their labels is kept only if both came from monitors.
         """
-        if self.runs & other.runs:
+        if not self.runs.keys().isdisjoint(other.runs):
             raise ValueError("Both hold the rows of one run, which would count twice.")
         monitored = None
         if (ours := self.monitored) and (theirs := other.monitored):
@@ -105,7 +84,7 @@ class Record:
             coverage.update(each.coverage or {"labelled": each._labelled_rows})
         state, unlabelled = self.state.merge(other.state), _sum(self.unlabelled, other.unlabelled)
         left_out = self.left_out.plus(other.left_out)
-        runs, doubts = self.runs | other.runs, self.doubts | other.doubts
+        runs, doubts = {**self.runs, **other.runs}, self.doubts | other.doubts
         return type(self)(state, left_out, unlabelled, dict(coverage), runs, monitored, doubts)
 
     @property
@@ -118,7 +97,7 @@ class Record:
             "left_out": self.left_out._asdict(),
             "unlabelled": _saved(self.unlabelled),
             "coverage": dict(self.coverage),
-            "runs": sorted(map(list, self.runs)),
+            "runs": {run: list(map(list, origins)) for run, origins in sorted(self.runs.items())},
             "monitored": self.monitored and {k: _saved(v) for k, v in self.monitored._asdict().items()},
             "doubts": sorted(self.doubts),
         }
@@ -170,19 +149,3 @@ def _or(state: Accumulator | None, otherwise: Accumulator) -> Accumulator:
 
 def _sum(ours: Accumulator | None, theirs: Accumulator | None) -> Accumulator | None:
     return theirs if ours is None else ours if theirs is None else ours.merge(theirs)
-
-
-def runs_in(saved: Mapping[str, Any]) -> frozenset[Run]:
-    return frozenset(Run(*map(str, run)) for run in saved.get("record", {}).get("runs", ()))
-
-
-def _stamp(path: str, dated: bool) -> str:
-    """Counts without dates may be the same on two days, so then the file's own time tells them apart."""
-    if path == "-" or not os.path.isfile(path):
-        return secrets.token_hex(16)
-    status = os.stat(path)
-    return f"{os.path.realpath(path)} {status.st_size} {'' if dated else status.st_mtime_ns}"
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]

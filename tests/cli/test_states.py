@@ -243,6 +243,55 @@ def test_a_source_that_grew_is_refused_beside_its_old_total(run, source):
     assert run(f"merge {source} -o total.json").err == "" and sm.load("total.json").n == 2
 
 
+def rows_of_days(*days, each=1):
+    return "".join(f"{i % 2},1,2024-01-{day:02},{day}-{i}\n" for day in days for i in range(each))
+
+
+@pytest.mark.parametrize("labels", ["", "--truth-from labels.csv --id id"])
+@pytest.mark.parametrize(("options", "each"), [("--time t --every 1d", 60), ("", 60), ("", 60_000)])
+def test_a_log_that_grew_is_refused_beside_its_old_total_and_a_new_one_is_added(run, labels, options, each):
+    Path("labels.csv").write_text("y,p,t,id\n" + rows_of_days(1, 2, 3, each=each))
+    for name, days in {"first": [1], "grown": [1, 2], "anew": [2, 3]}.items():
+        Path("log.csv").write_text("y,p,t,id\n" + rows_of_days(*days, each=each))
+        assert run(f"report log.csv --true y --pred p {labels} {options} --save {name}.json").code == 0
+    run("merge first.json -o total.json")
+    for order in ("total.json grown.json", "grown.json total.json"):
+        done = run(f"merge {order} -o total.json")
+        assert done.code == 2 and "count twice" in done.err and sm.load("total.json").n == each
+    assert rows_shown(run, "total.json", "anew.json") == 3 * each
+    assert run("merge grown.json -o total.json").err == ""
+    assert "total.json.bak" in run("merge first.json -o total.json").err
+
+
+@pytest.mark.parametrize("options", ["", "--time t --every 1d"])
+def test_a_folder_that_gained_a_log_is_refused_beside_its_old_total(run, options):
+    Path("logs").mkdir()
+    for day in (1, 2):
+        Path(f"logs/{day}.csv").write_text("y,p,t,id\n" + rows_of_days(day))
+        run(f"report logs --true y --pred p {options} --save {day}.json")
+    done = run("show 1.json 2.json")
+    assert done.code == 2 and "count twice" in done.err
+
+
+def test_logs_that_begin_alike_by_chance_or_have_no_rows_share_none(run):
+    for night, rows in enumerate(["", "1,1\n", "1,1\n0,0\n"]):
+        Path("log.csv").write_text("y,p\n" + rows)
+        run(f"report log.csv --true y --pred p --save {night}.json")
+    assert rows_shown(run, "0.json", "1.json", "2.json") == 3
+    for night, days in enumerate([([1], []), ([2], []), ([3], [3])]):
+        for site, own in zip("ab", days, strict=True):
+            Path(f"{site}.csv").write_text("y,p,t,id\n" + rows_of_days(*own))
+        run(f"report a.csv b.csv --true y --pred p --time t --every 1d --save {night}.json")
+    assert rows_shown(run, "0.json", "1.json", "2.json") == 4
+
+
+def test_other_columns_of_one_log_are_other_rows(run):
+    Path("log.csv").write_text("y,left,right\n1,1,0\n")
+    for eye in ("left", "right"):
+        run(f"report log.csv --true y --pred {eye} --save {eye}.json")
+    assert rows_shown(run, "left.json", "right.json") == 2
+
+
 @pytest.mark.parametrize("words", ["report log.csv --true y --pred p --save", "merge a.json -o"])
 @pytest.mark.parametrize("target", ["ck.json", "alarm.json", "notes.txt"])
 def test_only_saved_counts_are_replaced(run, words, target):
