@@ -158,13 +158,17 @@ class LogCounter:
         return columns
 
     def _for_unlabelled(self, rows: Rows, columns: Columns) -> tuple[Mask, Columns]:
-        chosen = rows.unlabelled & rows.has_time
-        columns = {name: column for name, column in columns.items() if name not in ("y_true", "score")}
-        predicted = columns["y_pred"]
-        if self.settings.unanswered == "skip":
+        """Their predicted labels, or else their scores. Two models need a truth, which is never read."""
+        chosen, output = rows.unlabelled & rows.has_time, "y_pred" if self.model.predicts else "score"
+        columns = {name: own for name, own in columns.items() if name in (output, "w", "at", "by")}
+        if output == "score":
+            for role in self.settings.roles("score"):
+                chosen &= ~np.isnan(rows.numbers(role))
+        elif self.settings.unanswered == "skip":
             chosen &= ~(rows.lacking(*self.settings.roles("pred")) if self.settings.pred else rows.unscored)
-        if isinstance(predicted, dict):  # A Comparison needs a truth, of which nothing is read.
-            columns["y_true"] = Coded(np.zeros(len(chosen), np.int32), ["-" if self.labels.as_text else 0])
+        if isinstance(columns[output], dict):
+            truth = self.model.positive if output == "score" else "-" if self.labels.as_text else 0
+            columns["y_true"] = Coded(np.zeros(len(chosen), np.int32), [truth])
         return chosen, columns
 
     def _fill(self, name: str, rows: Rows, chosen: Mask, columns: Columns) -> None:

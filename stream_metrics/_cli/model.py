@@ -89,13 +89,15 @@ class Model:
         )
 
     def empty(self) -> dict[str, Accumulator]:
-        """The "state", and one for the predicted classes of the "unlabelled" rows if there can be such."""
+        """The "state", and one for the outputs of the "unlabelled" rows if there can be such."""
         settings, leaves = self.settings, {"state": self._leaf()}
-        if settings.true and self.predicts and not settings.multilabel:
-            two = len(settings.pred) == 2
-            leaves["unlabelled"] = (
-                sm.Comparison(*settings.pred, missing="skip") if two else sm.Predictions(missing="skip")
-            )
+        if settings.true and not settings.multilabel:
+            if len(settings.pred) == 2:
+                leaves["unlabelled"] = sm.Comparison(*settings.pred, missing="skip")
+            elif self.compares_scores and not self.predicts:
+                leaves["unlabelled"] = sm.ScoreComparison(*settings.score, **self._options())
+            else:
+                leaves["unlabelled"] = sm.Predictions(missing="skip")
         return {name: self._wrapped(leaf) for name, leaf in leaves.items()}
 
     def _leaf(self) -> Accumulator:

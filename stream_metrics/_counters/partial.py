@@ -1,20 +1,18 @@
-"""Which predictions got a label, by predicted class, and whether those are a fair sample of them all."""
+"""Which predictions got a label, by their kind, and whether those are a fair sample of them all."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._errors import quoted
 from .._formulas.labelling import RISK, shares_differ
 from .._formulas.matrices import Array, over
-from .._inputs.labels import NO_ANSWER, Label
+from .._inputs.labels import Label
 from .._state.accumulator import Accumulator
 from .._state.census import Census, Parts
-from .._state.part_cells import PartCells
+from .._state.seam import describe
 from .maturity import first_young_step, judged_before
-
-Stratum = tuple[Label, ...]  # a predicted label, or one for each of two models
+from .strata import Strata, Stratum, strata_of
 
 
 class Shares(NamedTuple):
@@ -35,20 +33,21 @@ class Labelling(NamedTuple):
 
     labelled: Census
     others: Census
+    strata: Strata
     is_of_monitor: bool
     is_dated: bool = True  # The rows without a label have times of their own.
 
     @classmethod
     def of(cls, labelled: Census, served: Census | None, unlabelled: Census | None = None) -> Self | None:
-        """None if every row has its label, or no row has one predicted class."""
+        """None if every row has its label, or the rows have no strata."""
         others = served or unlabelled
-        if others is None or not (labelled.whole.predicted_in and others.whole.predicted_in):
+        if others is None or not (strata := strata_of(labelled.whole, others.whole)):
             return None
         # A row that is ignored has its label, but one that is skipped for a missing value may not.
         leaf = labelled.whole.leaf
         ignored = 0 if leaf._missing == "skip" else leaf.skipped
         known = labelled.whole.rows + ignored if served else 0
-        return cls(labelled, others, served is not None) if others.whole.rows > known else None
+        return cls(labelled, others, strata, served is not None) if others.whole.rows > known else None
 
     def before(self, step: int) -> Self:
         return self._replace(labelled=self.labelled.before(step), others=self.others.before(step))
@@ -60,8 +59,8 @@ class Labelling(NamedTuple):
     def shares_in(self, parts: Parts) -> Shares:
         """The parts share the risk of being taken for unfair, so that a thousand fair ones raise no doubt."""
         is_placed = self.can_place(parts.names, any(parts.starts))
-        known = _predicted(self.labelled.split_like(parts))
-        others = _predicted(
+        known = self.strata.cells_in(self.labelled.split_like(parts))
+        others = self.strata.cells_in(
             self.others.split_like(parts) if is_placed else self.others.split((), steps=False)
         )
         found = dict.fromkeys(
@@ -100,7 +99,7 @@ class Labelling(NamedTuple):
         # The strata that lie furthest from the common share, by their standard errors.
         excess = (share - shares.labelled.sum() / served.sum()) * np.sqrt(served)
         (most, high), (least, low) = (
-            (_named(list(shares.strata)[line]), _percent(share[line]))
+            (self.strata.named(list(shares.strata)[line]), _percent(share[line]))
             for line in (excess.argmax(), excess.argmin())
         )
         remedy = "Give each label a weight for the rows that it stands for"
@@ -111,29 +110,20 @@ class Labelling(NamedTuple):
         )
 
 
+def outputs_of(state: Accumulator, labelled: Accumulator, pos_label: Label | None = None) -> Census:
+    """Without its scores, unless they are all that the labelled rows have."""
+    return Census(state, pos_label, "skip" if "y_pred" in describe(labelled).columns else "copy")
+
+
 def uneven(
     labelled: Accumulator, served: Accumulator, mature_after: int | None = None, matured: int | None = None
 ) -> str:
     """`Labelling.doubt` of the rows that a monitor's headline covers."""
-    census, predicted = (Census(state, histograms="skip") for state in (labelled, served))
+    census, predicted = (outputs_of(state, labelled) for state in (labelled, served))
     if not (labelling := Labelling.of(census, predicted)):
         return ""
     end = judged_before(census, first_young_step(census, mature_after, matured))
     return (labelling if end is None else labelling.before(end)).doubt()
-
-
-def _predicted(parts: Parts) -> PartCells:
-    """With the stratum as each cell's one label."""
-    assert parts.whole.predicted_in
-    return parts.whole.predicted_in(parts).joined()
-
-
-def _named(stratum: Stratum) -> str:
-    if stratum == (NO_ANSWER,):
-        return "without an answer"
-    return "predicted " + " and ".join(
-        "nothing" if label == NO_ANSWER else quoted(label) for label in stratum
-    )
 
 
 def _percent(share: float) -> str:

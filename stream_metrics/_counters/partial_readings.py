@@ -97,10 +97,12 @@ class PartialReadings(ReadingsAround):
         plain[0] = self.inner.values_in(parts, names, **options)
         if confidence:
             plain[1:] = self.inner.ends_in(parts, names, confidence, **options).swapaxes(0, 1)
+        if not self.outcomes_in:  # Scores alone cannot be reweighted.
+            yield places, reconciled(plain, np.full((1, *plain.shape), math.nan))
+            return
         labels = [*self.labels, *(label for stratum in shares.strata for label in stratum), NO_ANSWER]
         numbering = {label: place for place, label in enumerate(dict.fromkeys(labels))}
         models = self._measures(names, numbering, options)
-        assert self.outcomes_in
         done = 0
         for lot in matrices_of(self.outcomes_in(parts).joined(1), numbering, shares.strata):
             columns = slice(done, done := done + lot.amounts.shape[1])

@@ -15,7 +15,7 @@ class Reading:
     labelled: Accumulator
     """The same by the labels' weights alone. It is `snapshot` itself while no prediction has a worth."""
     served: Accumulator | None
-    """Every prediction, unweighted. For two models it is a Comparison whose truth means nothing."""
+    """Every prediction, unweighted. For two models it is like the template, and its truth means nothing."""
     health: dict[str, int]
     newest: int | None
     """The time of the newest prediction."""

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from .._alarms.blocks import EARLIEST, LATEST
-from .._counters.comparison import Comparison
 from .._counters.predictions import Predictions
+from .._counters.two_models import TwoModels
 from .._errors import Refusal, quoted
 from .._inputs.labels import NO_ANSWER
 from .._inputs.readers import LABEL, SCORE
@@ -40,7 +40,7 @@ class Shape:
         if self.served_columns:
             leaf = Predictions(pos_label=description.pos_label, missing=description.missing)
             self.predictions = seam(template).around(leaf)
-        self._compares = isinstance(seam(template).template(), Comparison)
+        self._compares = isinstance(seam(template).template(), TwoModels)
         self.served = template if self._compares else self.predictions
         spelling = seam(template).counts().store.layout.unanswered
         self._unanswered = NO_ANSWER if spelling is None else spelling
@@ -58,7 +58,10 @@ class Shape:
         return prediction if self._has_y_pred else "null"
 
     def as_served(self, prediction: str, y_pred: str) -> str:
-        """The JSON that `served` counts: a prediction, and for two models any answer of theirs as a truth."""
+        """The JSON that `served` counts: a prediction, and for two models any label that fits as a truth."""
+        if self._compares and not self._has_y_pred:
+            positive = self.description.pos_label
+            return f"{prediction},{json.dumps(1 if positive is None else positive)}"
         if self._compares:
             answers = (label for label in (json.loads(y_pred) or {}).values() if label != self._unanswered)
             return f"{prediction},{json.dumps(next(answers, None))}"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._counters.maturity import first_young_step, holds_mature_steps, judged_before
-from .._counters.partial import Labelling
+from .._counters.partial import Labelling, outputs_of
 from .._counters.partial_readings import PartialReadings
 from .._inputs.labels import Label
 from .._inputs.times import duration_text
@@ -24,7 +24,7 @@ class Scope:
     Attributes:
         everything: All the steps, for drawing them.
         judged: The rows that the headline, the slices and the search for changes cover: the mature steps.
-        served: A monitor's predicted labels, whether or not their truth has come. It has no scores.
+        served: A monitor's predictions, whether or not their truth has come. See `outputs_of`.
         provisional: The start of the first step that is not mature, if `mature_after` applies.
         all_young: No step is mature yet, so `judged` is everything, and no verdict may rest on it.
         labelling: Which of the judged rows got a label; None if all did.
@@ -36,7 +36,7 @@ class Scope:
         # The states of a monitor's reading never change.
         histograms: Histograms = "copy" if context.predicted is None else "share"
         self.everything = self.judged = Census(state, pos_label, histograms)
-        self.served = None if context.served is None else Census(context.served, pos_label, "skip")
+        self.served = None if context.served is None else outputs_of(context.served, state, pos_label)
         window, wait = self.everything.window, context.mature_after
         young = first_young_step(self.everything, wait, context.matured)
         self.provisional = window.start_of(young) if window and young is not None else None
@@ -63,7 +63,7 @@ class Scope:
 
     def _labelling(self, context: Context) -> Labelling | None:
         labelled, predicted, unlabelled = (
-            None if state is None else Census(state, histograms="skip")
+            None if state is None else outputs_of(state, self._state)
             for state in (context.labelled, None if self.served else context.predicted, context.unlabelled)
         )
         found = Labelling.of(labelled or self.everything, self.served or predicted, unlabelled)

@@ -9,12 +9,11 @@ from datetime import UTC, datetime, tzinfo
 from typing import Self
 from urllib.parse import parse_qs, urlencode
 
-from .._counters.partial import Labelling
+from .._counters.partial import Labelling, outputs_of
 from .._errors import listed, quoted
 from .._inputs.labels import Label
 from .._inputs.times import as_time, to_datetime
 from .._state.accumulator import Accumulator
-from .._state.census import Census
 from .._state.record import Record
 from .._state.seam import describe, seam
 from .safe import day, in_full, shown
@@ -99,7 +98,7 @@ class View:
         if record.unlabelled is None:
             return True
         labelled, unlabelled = (
-            Census(state, histograms="skip") for state in (record.state, record.unlabelled)
+            outputs_of(state, record.state) for state in (record.state, record.unlabelled)
         )
         if (labelling := Labelling.of(labelled, None, unlabelled)) is None:
             return True
