@@ -12,6 +12,8 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import PurePath
 from typing import BinaryIO, NamedTuple
 from urllib.parse import unquote
@@ -24,10 +26,10 @@ from .named_columns import NoColumn
 from .parquet import parquet_source
 from .settings import Settings
 from .source import Note, Source, Text, not_text
+from .totals import Span, totals_in
 
 HEAD = 4 << 20  # The header, or each JSON key, must lie in this many bytes.
 LARGEST_ARRAY = 256 << 20
-_TAIL = 1 << 20
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _LOG_NAME = re.compile(r"^[^.]*$|\.(csv|tsv|tab|txt|log|jsonl?|ndjson|parquet|parq|pq|xls[xm]|gz)\b", re.I)
 _OTHER_FORMATS = {
@@ -166,12 +168,10 @@ class _Opener:
     def _delimited(self, path: str, data: Text, head: bytes, skip: int) -> Log:
         layout, start, end = Csv.find(head, self.settings)
         layout.tell(head, start, self.note)
-        tail = data[max(skip + end, len(data) - _TAIL) :]
-        if (totals := layout.totals_row(tail)) is not None:
-            self.note(f"left out the totals row {quoted(tail[totals:].decode(errors='replace').strip())}.")
-            with open(path, "rb") as whole:
-                path = self._copy(lambda copy: shutil.copyfileobj(whole, copy))
-            os.truncate(path, len(data) - len(tail) + totals)
+        if totals := totals_in(layout, data, skip + end):
+            lines = [data[first:last].decode(errors="replace").strip() for first, last in totals]
+            self.note(f"left out the totals row{'s' * (len(lines) > 1)} {listed(lines, 3)}.")
+            path = self._copy(partial(_write_without, totals, data))
             data = self._mapped(path)
 
         def write(copy: BinaryIO) -> None:
@@ -200,6 +200,12 @@ class _Opener:
         """It is unmapped when the last match in it has gone."""
         with open(path, "rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.seek(0, io.SEEK_END) else b""
+
+
+def _write_without(spans: Sequence[Span], data: Text, copy: BinaryIO) -> None:
+    """Their line ends stay, so that the lines keep their numbers."""
+    ends = [0, *chain.from_iterable(spans), len(data)]
+    copy.writelines(memoryview(data)[first:last] for first, last in zip(ends[::2], ends[1::2], strict=True))
 
 
 def _items(data: Text, start: int) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""The header of delimited text: which line it is, what separates its cells, and where the rows end."""
+"""The header of delimited text: which line it is, and what separates its cells."""
 
 import re
 from collections.abc import Collection
@@ -14,8 +14,6 @@ from .spelling import folded
 
 TITLE_LINES = 50
 _ROW_NAMES = b'"(row names)"'
-_TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum:?")
-_POOLED = re.compile(r"all( \w+)?|overall|pooled|combined")
 _SAMPLE_CELLS = 20_000
 
 
@@ -88,26 +86,6 @@ class Header:
             later = [cell for row in rest for cell in row]
             if first and 0 < 2 * len(set(later)) <= len(later) and set(first).isdisjoint(later):
                 note(f"counted {shown(self.header)} as a row. If it is the header, leave out --no-header.")
-
-    def totals_row(self, tail: bytes) -> int | None:
-        """Where the last row starts, if its only word is one like Total that is not seen above."""
-        end = len(tail.rstrip(b' \t\r\n"' + self.between))
-        start = max(tail.rfind(b"\n", 0, end), tail.rfind(b"\r", 0, end)) + 1
-        last = split(b"".join(tail[start:].splitlines()[:1]), self.delimiter)
-        word, *sums = [cell for cell in last if cell] or [""]
-        name = re.sub(r" \(.*\)$", "", word.lower())  # As in "Total (12 studies)".
-        is_total = _TOTAL.fullmatch(name) or (self.settings.tp and _POOLED.fullmatch(name))
-        if not is_total or re.search("[a-df-zA-DF-Z]", "".join(sums)):
-            return None
-
-        def is_above(cell: str) -> bool:
-            alone = rb"(?<![\w ]) *%b *(?![\w ])" % re.escape(cell.encode())
-            return bool(cell and re.search(alone, tail[:start]))
-
-        used = {role: "".join(last[place : place + 1]) for role, place in self.places.items()}
-        is_slice = any(kind(role) == "by" and cell == word for role, cell in used.items())
-        labels = [cell for role, cell in used.items() if kind(role) in LABELS]
-        return None if is_above(word) or (is_slice and labels and all(map(is_above, labels))) else start
 
     @property
     def between(self) -> bytes:

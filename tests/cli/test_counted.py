@@ -141,7 +141,23 @@ def test_a_total_of_tables_is_left_out_or_pointed_out(report):
     total = "Total (2 sites),70,30,20,80\n"
     assert "sum of all" not in report(SITES, TABLES).err
     assert report(SITES + total, TABLES).json["rows"] == 200
-    assert "sum of all the others" in report(SITES.replace("north", f"{total}north"), TABLES).err
+    assert report(SITES.replace("north", f"{total}north"), TABLES).json["rows"] == 200
+    assert "sum of all the others" in report(SITES + "both,70,30,20,80\n", TABLES).err
+
+
+def test_subtotals_among_the_tables_are_left_out(report, refusal):
+    header, north, south = SITES.splitlines(keepends=True)
+    log = (
+        header
+        + north
+        + north.replace("north", "Subtotal (95% CI)")
+        + south
+        + south.replace("south", "Subtotal B")
+    )
+    done = report(log + "Total,70,30,20,80", TABLES)
+    assert done.state == report(SITES, TABLES).state and "totals rows 'Subtotal (95% CI)" in done.err
+    assert "line 6" in refusal(log + "east,1,,2,3\n", TABLES)
+    assert report(header + "All,1,2,3,4\nAll,1,1,1,1\n", TABLES).json["rows"] == 14
 
 
 def test_one_column_cannot_fill_two_cells(refusal):
