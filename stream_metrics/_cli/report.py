@@ -18,7 +18,7 @@ from .._state.record import Record
 from .._state.runs import Origin, is_file, run_of_files
 from .counter import LogCounter, Refused
 from .saving import check_distinct
-from .slips import about_counts, about_totals
+from .slips import about_counts, about_totals, check_times
 from .terminal import note
 
 
@@ -79,6 +79,7 @@ class _Attempt:
         else:
             hint = " If the labels are in a log of their own, name it as --truth-from." if paths[1:] else ""
             table, self.with_rows = self._loaded(Table("rows", self.database, settings), paths, hint)
+        check_times(table)
         self.status("Counting")
         counter.count(table)
         for text in (

@@ -1,4 +1,4 @@
-"""What looks like a slip in a log, although it can be counted."""
+"""What looks like a slip in a log, although it could be counted."""
 
 import re
 import warnings
@@ -10,6 +10,7 @@ import numpy as np
 import stream_metrics as sm
 
 from .._errors import listed, quoted
+from .._inputs.times import SECOND
 from .._logs import spelling
 from .._logs.grouped import Table
 from .._logs.label_kinds import Labels
@@ -17,6 +18,7 @@ from .._logs.rows import Rows
 from .._logs.settings import LABELS
 from .model import Columns, Model
 
+_CALENDAR_NUMBERS = {"%Y": (1900, 2100), "%Y%m": (190_001, 210_012)}
 _COUNT_NAME = re.compile(
     r"n|cnt|len|size|freq(uency)?|(n|num)_?(rows|cases|obs)|(\w+_)?counts?(_star)?(\(.*\))?"
 )
@@ -106,6 +108,21 @@ def about_totals(table: Table) -> Iterator[str]:
         cells = f"SELECT {is_sum} AS is_sum FROM {table.name} GROUP BY truth, pred"
         if table.database.one(f"SELECT bool_and(is_sum) FROM ({cells})"):
             yield "One table is the sum of all the others. If it is their total, take it out."
+
+
+def check_times(table: Table) -> None:
+    """Read as epoch seconds, years or months would all fall into one step of 1970."""
+    if (settings := table.settings).time and not settings.time_format:
+        seconds = f"moment_value / {SECOND}"
+        ends = table.database.ask(
+            f"SELECT min({seconds}), max({seconds}) FROM {table.name} WHERE moment ISNULL"
+        )
+        for form, (first, last) in _CALENDAR_NUMBERS.items():
+            if all(end is not None and first <= end <= last for end in ends[0]):
+                raise ValueError(
+                    f"{quoted(settings.time)} has numbers such as {ends[0][1]:.0f}, which as epoch seconds "
+                    f"lie in 1970. Pass --time-format '{form}' if that is their form, or s for seconds."
+                )
 
 
 class ScoreDoubts:

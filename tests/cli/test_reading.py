@@ -256,6 +256,14 @@ def test_a_slice_called_sum_is_no_totals_row(report):
     assert report(log + "sum,2,2\n", options).json["rows"] == 3
 
 
+@pytest.mark.parametrize(("times", "form"), [((2023, 2024), "%Y"), ((202301, 202401), "%Y%m")])
+def test_years_and_months_are_no_seconds(report, refusal, times, form):
+    log, options = "y,p,t\n1,1,{}\n0,1,{}\n".format(*times), "--true y --pred p --time t --every 1mo"
+    assert f"--time-format '{form}'" in refusal(log, options)
+    starts = [group["start"][:10] for group in report(log, f"{options} --time-format {form}").json["groups"]]
+    assert starts == ["2023-01-01", "2024-01-01"]
+
+
 def test_times_in_the_wrong_unit_or_form_are_pointed_out(report, refusal):
     options = "--true y --pred p --time t --every 1d --time-format="
     assert "before 1973" in report("y,p,t\n1,1,1772357400\n", options + "ms").err
