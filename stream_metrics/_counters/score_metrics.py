@@ -15,7 +15,7 @@ from .._formulas.metric import Counts, split_name
 from .._formulas.operating_point import sensitivity_at, sensitivity_ends
 from .._inputs.weights import as_number, as_size
 from .._kernels.backend import Bins, Cells
-from .._kernels.bins_twin import CELLS, GRID, LOSS, OUTSIDE, SCALE, SLACK, SQUARES, SUMS
+from .._kernels.bins_twin import CELLS, GRID, LOSS, OUTSIDE, SCALE, SLACK, SQUARES
 from .._kernels.fixed_point import ONE, Floats, from_units
 from .._state.bins import Ranking, ranking
 from .._state.leaf import Leaf
@@ -56,7 +56,7 @@ class ScoreMetrics(Leaf):
         with self._lock:
             self._check_positive()
             if (pairs := self._bins.ordered_pairs()) is None:
-                ranked = ranking(self._bins)
+                ranked = self._ranking()
                 pairs = curves.ordered_pairs(ranked.negative, ranked.positive)
                 self._bins.follow_order(ranked.edges, ranked.rows, pairs[0])
         return curves.auc_of(*pairs)
@@ -87,6 +87,11 @@ class ScoreMetrics(Leaf):
         tail, main = tail_of(level), split_name(name)[0]
         with self._lock:
             value, ranked = self.get(name, **options), self._ranking()
+            if ranked.unit != ONE:
+                raise ValueError(
+                    "Weighted scores have no interval, and dropping their weights would bias it. At one "
+                    "threshold, count the rows in a ConfusionMatrix; give numbers of repeats as count=."
+                )
             if main not in _METHODS or options.get("max_fpr") not in (None, 1):
                 raise ValueError(
                     f"There is no interval for this {main}, but only for {listed(_METHODS)} of the whole "
@@ -94,11 +99,6 @@ class ScoreMetrics(Leaf):
                 )
             if method not in (None, _METHODS[main]):
                 raise ValueError(f"method is {quoted(method)}; give {_METHODS[main]!r}, or leave it out.")
-            if ranked.unit != ONE:
-                raise ValueError(
-                    "Weighted scores have no interval, and dropping their weights would bias it. At one "
-                    "threshold, count the rows in a ConfusionMatrix; give numbers of repeats as count=."
-                )
             if math.isnan(value):
                 return UNDEFINED
             if main != "roc_auc":
@@ -217,8 +217,8 @@ class ScoreMetrics(Leaf):
             )
         with self._lock:
             self._check_positive()
-            sums = probability_sums(self._bins, metric, SUMS)
-        cells = np.array(sums[CELLS:], object).reshape(n_bins, -1, 3).sum(axis=1)
+            probability_sums(self._bins, metric)
+            cells = np.array(self._bins.range_sums(n_bins), object).reshape(n_bins, 3)
         negative, positive, predicted = cells[cells[:, 0] + cells[:, 1] > 0].T
         return positive * SCALE, predicted, (negative + positive) * SCALE
 
@@ -228,9 +228,9 @@ def warn_of_small_class(ranked: Ranking) -> None:
         warn(f"One class has only {smaller} of the rows, so the interval for the AUC is rough.")
 
 
-def probability_sums(bins: Bins, metric: str, size: int = CELLS) -> list[int]:
-    """The first of a histogram's exact sums, if its scores are probabilities."""
-    sums = bins.first_sums(size)
+def probability_sums(bins: Bins, metric: str) -> list[int]:
+    """A histogram's exact sums, up to those of calibration, if its scores are probabilities."""
+    sums = bins.first_sums(CELLS)
     if sums[OUTSIDE]:
         raise ValueError(
             f"{metric} needs probabilities, but {sums[OUTSIDE]:,} of the scores lie more than {SLACK} "

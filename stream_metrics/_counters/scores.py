@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from .._errors import BadOption, Refusal, listed, quoted
@@ -59,10 +60,11 @@ class ScoreReadings(Readings):
         return notes
 
     def each_in(self, parts: "Parts") -> Iterator[Readings]:
-        """The metrics read only a histogram, so one leaf is pointed at each part's in turn."""
+        """The metrics read only a histogram, so one leaf ranks each part's in turn, once."""
         part = self.of_part(self.leaf.empty())
         part.leaf._labels = self.leaf._labels
         for part.leaf._bins in parts.histograms(self.histogram):
+            part.leaf._ranking = cache(partial(ScoreHistogram._ranking, part.leaf))
             yield part
 
 

@@ -43,13 +43,15 @@ class CalibrationCurve(NamedTuple):
 
 def sweep(negative: Wholes, positive: Wholes) -> Counts:
     """The counts when no bin is flagged, then one, and so on to all."""
-    fp, tp = (np.cumsum(np.concatenate(([0], side))) for side in (negative, positive))
+    fp, tp = sums = np.zeros((2, len(negative) + 1), np.result_type(negative, positive, np.int64))
+    sums[:, 1:] = negative, positive
+    sums.cumsum(axis=1, out=sums)
     return Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
 
 
 def ordered_pairs(negative: Wholes, positive: Wholes, tie_halves: int = 1) -> tuple[int, int]:
     """The half pairs in which the positive ranks higher, and all pairs. A tie counts so many halves."""
-    halves = (negative * (2 * np.cumsum(positive) - (2 - tie_halves) * positive)).sum()
+    halves = (negative * (2 * positive.cumsum() - (2 - tie_halves) * positive)).sum()
     return int(halves), int(negative.sum()) * int(positive.sum())
 
 

@@ -129,6 +129,10 @@ cdef inline u128 high(Sum* total) noexcept:
     return join_limbs(total.middle, total.top)
 
 
+cdef inline object whole_of(Sum* total):
+    return to_int(high(total)) << 64 | total.low
+
+
 cdef inline void add_high(Sum* total, u128 amount) noexcept:
     amount += high(total)
     total.middle, total.top = <uint64_t>amount, <uint64_t>(amount >> 64)
@@ -334,7 +338,31 @@ cdef class Bins:
 
     def first_sums(self, int size):
         self.keep_sums()
-        return [to_int(high(&self.totals[i])) << 64 | self.totals[i].low for i in range(min(size, SUMS))]
+        return [whole_of(&self.totals[i]) for i in range(min(size, SUMS))]
+
+    def range_sums(self, int ranges):
+        cdef Sum total
+        cdef Sum* cell
+        cdef Py_ssize_t start, side, i, width = GRID // max(ranges, 1)
+        self.keep_sums()
+        sums = []
+        for start in range(min(ranges, GRID)):
+            for side in range(3):
+                total.low = total.middle = total.top = 0
+                for i in range(start * width, (start + 1) * width):
+                    cell = &self.totals[CELLS + 3 * i + side]
+                    add_product(&total, cell.low, 1)
+                    add_high(&total, high(cell))
+                sums.append(whole_of(&total))
+        return sums
+
+    def units_with(self, Bins other not None):
+        return to_int(self.total + other.total)
+
+    def copy(self):
+        cdef Bins other = Bins.__new__(Bins, self.most)
+        other.become(self)
+        return other
 
     def sum_limbs(self):
         return np.frombuffer((<char*>self.totals)[:SUMS * sizeof(Sum)], np.uint64) if self.level else None

@@ -78,6 +78,18 @@ class Bins:
         self._keep_sums()
         return self._sums[:size]
 
+    def range_sums(self, ranges: int) -> list[int]:
+        """The three sums of each of so many even runs of the calibration's cells."""
+        cells = np.array(self.first_sums(SUMS)[CELLS:], object)
+        return list(cells.reshape(ranges, -1, 3).sum(axis=1).ravel())
+
+    def units_with(self, other: "Bins") -> int:
+        return self.units + other.units
+
+    def copy(self) -> "Bins":
+        (other := Bins(self.most)).absorb(self)
+        return other
+
     def sum_limbs(self) -> Limbs | None:
         """Above level 0, each sum as three limbs, the lowest first."""
         return sums_to_limbs(self._sums) if self.level else None

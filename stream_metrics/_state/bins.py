@@ -114,7 +114,7 @@ def unpack_bins(packed: State, unpacker: Unpacker) -> Iterator[tuple[int, tuple[
 
 def _in_order(bins: Bins) -> tuple[Floats, NDArray[np.int64], Limbs | None]:
     edges, rows, weight = bins.table()
-    order = np.argsort(-edges)
+    order = edges.argsort()[::-1]
     return edges[order], rows.take(order, 0), None if weight is None else weight.take(order, 0)
 
 

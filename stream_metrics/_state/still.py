@@ -45,7 +45,7 @@ class Still:
                     if bins.rows:
                         numbers, held = self.histograms[name]
                         numbers.append(len(self.paths))
-                        held.append(bins if histograms == "share" else _pooled(bins.most, [bins]))
+                        held.append(bins if histograms == "share" else bins.copy())
                         self.paths.append(path)
 
     def cells(self, name: str) -> PartCells:

@@ -172,7 +172,7 @@ class Store:
                 check_room(cells.rows + more_rows, cells.units + more_units)
         self._check_room(rows, units)
         if delta.whole:
-            steps.append(self._plan_whole(delta.whole))
+            steps += self._plan_whole(delta.whole)
         if not delta.histograms:
             return steps
         after: dict[Bins, int] = {}  # the units of weight that each histogram would hold
@@ -183,12 +183,20 @@ class Store:
         check_room(0, max(after.values()))
         return steps
 
-    def _plan_whole(self, histograms: Mapping[Path, Mapping[Name, Bins]]) -> Callable[[], object]:
-        """One step for them all, since an object for each would keep the garbage collector busy."""
-        theirs = [bins for named in histograms.values() for bins in named.values()]
-        ours = [self.bins(name, path) for path, named in histograms.items() for name in named]
-        check_room(0, max((a.units + b.units for a, b in zip(ours, theirs, strict=True)), default=0))
-        return partial(deque, map(Bins.absorb, ours, theirs), 0)
+    def _plan_whole(self, histograms: Mapping[Path, Mapping[Name, Bins]]) -> Steps:
+        """Two steps for them all, since an object for each would keep the garbage collector busy."""
+        held, copies, ours, theirs = self.histograms, dict[Path, dict[Name, Bins]](), [], []
+        for path, named in histograms.items():
+            if (own := held.get(path)) is None:
+                own = copies[path] = {}
+                for name in named:
+                    own[name] = named[name].copy()
+            else:
+                for name in named:
+                    ours.append(own.get(name) or self.bins(name, path))
+                    theirs.append(named[name])
+        check_room(0, max(map(Bins.units_with, ours, theirs), default=0))
+        return [partial(held.update, copies), partial(deque, map(Bins.absorb, ours, theirs), 0)]
 
     def plan_drop(self, paths: Collection[Path] | None = None) -> Steps:
         """Take away the counts under these paths, or all."""

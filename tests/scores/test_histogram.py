@@ -143,6 +143,7 @@ def test_both_back_ends_give_the_same_bits(require):
             each.add_rows(scores, positive.view(np.uint8), w, None)
         assert compiled.level == twin.level > 0 and (compiled.units, len(compiled)) == (twin.units, len(twin))
         assert compiled.first_sums(bins_twin.SUMS) == twin.first_sums(bins_twin.SUMS)
+        assert all(compiled.range_sums(ranges) == twin.copy().range_sums(ranges) for ranges in (1, 10, 300))
 
 
 def test_a_long_stream_is_small_close_and_the_same_however_it_is_cut():
