@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import listed, quoted
-from .._formulas.labelling import RISK, scales, shares_differ
+from .._formulas.labelling import RISK, scales, shares_differ, slices_differ
 from .._inputs.labels import NO_ANSWER, Label, default_positive
 from .._kernels.fixed_point import Floats
 from .._state.accumulator import in_order
@@ -15,7 +15,7 @@ from .decoded import DecodedCells, present
 from .evidence import HIT, MISS, NO_TRIAL, Ints, Key, Mask, Trials, grouped
 from .rule import Rule
 
-# A few labels that an alarm cannot judge bar nothing: they are passed over, and the rest are judged.
+# Labels that an alarm cannot judge may all be misses, so they are passed over only if few beside its trials.
 _STRAY_SHARE = 0.05
 
 
@@ -36,11 +36,11 @@ class AlarmView:
         # A prediction of another type, such as "error" among numbers, is no answer.
         types = set(map(type, self._classes))
         self._answers = {pred for pred in decoded.answers if type(pred) in types}
-        self.objection = self._objection(decoded.truths)
         size, values = len(decoded.values), decoded.values
         pairs, codes = np.unique(self.cells.true * size + self.cells.pred, return_inverse=True)
         outcomes = [self._outcome(values[pair // size], values[pair % size]) for pair in pairs.tolist()]
         self.outcome = np.array(outcomes, np.int8)[codes]
+        self.objection = self._objection(decoded.truths)
         self.may_be = {outcome: np.zeros(size, bool) for outcome in (HIT, MISS)}
         for code in present(self.cells.pred):
             for outcome in self._possible(values[code]) - {NO_TRIAL}:
@@ -49,6 +49,13 @@ class AlarmView:
         self.too_heavy = (
             ~self.cells.served & (self.cells.weight > rule.max_weight) & self.matters[self.cells.pred]
         )
+
+    @property
+    def unmet_positive(self) -> Label | None:
+        """The pos_label, if nothing here has it. It may be a rare class, or a slip."""
+        decoded = self._decoded
+        is_met = self._named in {*decoded.truths, *decoded.answers, *decoded.template.declared}
+        return self._named if self.rule.has_positive and not is_met else None
 
     def trials(self, chosen: Ints) -> Trials:
         return self._trials(chosen, self.outcome[chosen], self.cells.weight[chosen] / self.rule.max_weight)
@@ -63,7 +70,7 @@ class AlarmView:
         cells, size = self.cells[chosen], len(self.keys)
         labels, pred = np.unique(cells.pred, return_inverse=True)
         sums = _sums(cells, pred * size + self.slice[chosen], len(labels) * size).reshape(3, -1, size)
-        chosen = chosen[shares_differ(sums[0], sums[1], sums[2], RISK / size)[self.slice[chosen]]]
+        chosen = chosen[slices_differ(sums[0], sums[1], sums[2], RISK / size)[self.slice[chosen]]]
         return ((self.keys[code], chosen[own]) for code, own in grouped(self.slice[chosen]))
 
     def reweighted(self, chosen: Ints, unknown_as: int) -> Trials:
@@ -114,8 +121,14 @@ class AlarmView:
         if self.rule.has_positive and named is not None and named not in labels and is_slip:
             return f"its pos_label {quoted(named)} is not among {listed(labels)}; check it for a typo"
         strays = sum(rows for label, rows in truths.items() if label not in self._classes)
-        is_common = strays > 0 and strays >= _STRAY_SHARE * sum(truths.values())
-        if self.rule.has_positive and named is None and (is_common or default_positive(declared) is None):
+        trials = self.cells.rows[self.outcome != NO_TRIAL].sum()
+        is_common = strays > 0 and strays >= _STRAY_SHARE * (strays + trials)
+        has_other_classes = is_common and len(set(map(type, truths))) == 1
+        if (
+            self.rule.has_positive
+            and named is None
+            and (has_other_classes or default_positive(declared) is None)
+        ):
             return f"none of the labels ({listed(labels)}) is known to be positive; give it pos_label="
         if is_common or (self._classes and self._decoded.answers and not self._answers):
             return "labels and predictions mix text and numbers; record them all in one type"

@@ -14,7 +14,7 @@ from .blocks import EARLIEST
 from .decoded import DecodedCells
 from .evidence import HIT, MISS, Ints, Key, Trials
 from .judgement import Judgement
-from .silence import WEEK, Silence
+from .silence import ROWS_EXPECTED, WEEK, Silence
 
 _MOST_NAMED = 5
 _CHECK_LABELS = "check where the labels come from, and raise mature_after if they are only late"
@@ -55,7 +55,7 @@ def why_blind(judgement: Judgement) -> str | None:
         return view.objection
     return (
         f"a label has the weight {view.cells.weight[heavy].max():g}, over its max_weight of "
-        f"{view.rule.max_weight:g}; correct that label, or add an alarm with a higher max_weight"
+        f"{view.rule.max_weight:g}; correct that label, or else this lasts until its id is dropped"
     )
 
 
@@ -67,9 +67,14 @@ def _of_alarm(judgement: Judgement, mature: Ints, recent: Ints) -> str | None:
             f"finds {metric} past its limit{where} since {_time(min(judgement.disputed.values()))} among the "
             f"labelled rows, but those are an unfair sample and may mislead; {_WEIGH_LABELS}"
         )
+    if (label := view.unmet_positive) is not None:
+        return f"has met no row with its pos_label {quoted(label)}; check it for a typo, or wait for one"
     if not judgement.evidence.trials:
         since = "yet" if judgement.kept.start == EARLIEST else "since it was added or reset"
         return f"has judged no row {since}; it will once a labelled row that counts towards {metric} matures"
+    # Once the rows before a silence have been let go, nothing else would tell of it.
+    if view.trials(mature).rows.sum() < ROWS_EXPECTED and not len(view.trials(recent).rows):
+        return f"has had no row that counts towards {metric} lately, so its value is unknown; {_CHECK_LABELS}"
     if unknown_in := _unknown_in(view, mature) or _unknown_in(view, recent):
         where = _where([view.rule.named(key) for key in unknown_in if key])
         return (
@@ -104,7 +109,8 @@ def _of_silences(silences: Sequence[Silence]) -> Iterator[str]:
         kinds[silence.of, silence.metric, silence.predicted is not None].append(silence)
     for (of, metric, is_of_predicted), own in kinds.items():
         last, where = max(silence.last for silence in own), _where([silence.by for silence in own])
-        forget = ", or call reset_alarm if that is intended" if where else ""
+        whose = "an alarm" if of == "predictions" else "each alarm"
+        forget = f", or call reset_alarm on {whose} if that is intended" if where else ""
         if of == "predictions":
             yield (
                 f"Predictions have stopped{where} since {_time(last)}, so nothing later is known; check the "

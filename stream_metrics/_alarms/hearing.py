@@ -60,15 +60,21 @@ class Hearing:
         return silences(self.decoded, views, self.first_young, self.clock)
 
     def verdict(self, stored: list[Event]) -> Verdict:
-        silent = self.silences()
-        for judgement in self.judgements.values():
-            silent = [one for one in silent if not one.is_among(judgement.kept.forgotten)]
+        silent = [silence for silence in self.silences() if not self._is_forgotten(silence)]
         return Verdict(
             {name: judgement.alarm for name, judgement in self.judgements.items()},
             {name: self._standing(judgement) for name, judgement in self.judgements.items()},
             list(doubts(self.decoded, self.judgements, silent, self.first_young, self.mature_after)),
             stored + self.firings,
         )
+
+    def _is_forgotten(self, silence: Silence) -> bool:
+        """A slice that is still served goes unjudged without labels, so each alarm must have let it go."""
+        concerned = (
+            one for one in self.judgements.values() if silence.metric in (None, one.view.rule.metric)
+        )
+        forgotten = [silence.is_among(judgement.kept.forgotten) for judgement in concerned]
+        return any(forgotten) if silence.of == "predictions" else all(forgotten)
 
     def _standing(self, judgement: Judgement) -> Standing:
         dates = {tuple(key): times for key, *times in judgement.dates(self.clock)}

@@ -14,7 +14,7 @@ from .decoded import DecodedCells
 from .evidence import NO_TRIAL, Ints, Mask, grouped, runs
 
 WEEK = 7 * DAY
-_ROWS_EXPECTED = 20
+ROWS_EXPECTED = 20
 _STEADY_BLOCKS = 3
 _LONG_WEEKEND = 3 * DAY
 
@@ -55,12 +55,13 @@ class _Blocks:
 
     @property
     def is_steady(self) -> bool:
-        return len(self.rows) >= _STEADY_BLOCKS and self.rows.sum() >= _ROWS_EXPECTED
+        return len(self.rows) >= _STEADY_BLOCKS and self.rows.sum() >= ROWS_EXPECTED
 
     def lags(self) -> Ints:
         """How long after each gap its next rows were written, as where a nightly job records them."""
         written = np.minimum.accumulate(self._written[::-1])[::-1]  # One straggler makes no lag.
-        lags: Ints = (written - self.newest)[1:].clip(0) * (np.diff(written) > HOUR)
+        # History that is loaded in two sittings is far older than the pause between them, and is no such job.
+        lags: Ints = (written - self.newest)[1:].clip(0, 2 * np.diff(written))
         return lags
 
     def is_silent(self, until: int, first: int, gaps: Ints) -> bool:
@@ -95,7 +96,7 @@ def _of_predictions(cells: BlockCells, slices: list[tuple[By, Ints]], clock: int
     def has_stopped(blocks: _Blocks, until: int) -> bool:
         expected = int(blocks.rows.sum()) * (until - blocks.last) / max(blocks.last - int(whole.newest[0]), 1)
         gaps = blocks.gaps + blocks.lags()
-        return expected >= _ROWS_EXPECTED and blocks.is_silent(until, int(blocks.newest[0]), gaps)
+        return expected >= ROWS_EXPECTED and blocks.is_silent(until, int(blocks.newest[0]), gaps)
 
     if has_stopped(whole, clock):
         yield Silence("predictions", {}, whole.last)
@@ -150,6 +151,6 @@ def _stopped_at(cells: BlockCells, served: Ints, labelled: Ints, usual_share: fl
     awaited = rows.rows[rows.newest > labels.last].sum()
     before = rows.rows.sum() - awaited
     share = labels.rows.sum() / before if labels.is_steady and before else usual_share
-    if share * awaited >= _ROWS_EXPECTED and labels.is_silent(rows.last, int(rows.newest[0]), labels.gaps):
+    if share * awaited >= ROWS_EXPECTED and labels.is_silent(rows.last, int(rows.newest[0]), labels.gaps):
         return labels.last
     return None

@@ -46,6 +46,13 @@ def shares_differ(served: Array, labelled: Array, squares: Array | None = None, 
     return differ
 
 
+def slices_differ(served: Array, labelled: Array, squares: Array, risk: float) -> Array:
+    """As `shares_differ`, but for the classes that a thin audit may well have missed in a small slice."""
+    rates = over(labelled.sum(axis=1) ** 2, squares.sum(axis=1) * served.sum(axis=1))
+    by_chance = (labelled == 0) & (served * rates[:, None] < -math.log(risk))
+    return shares_differ(served * ~by_chance, labelled, squares, risk)
+
+
 def scales(served: Array, labelled: Array) -> Array:
     """The factor that takes each predicted class's labelled rows up to all its rows; 0 if it has none."""
     return np.where(labelled > 0, over(served, labelled), 0)
@@ -98,6 +105,14 @@ def reconciled(plain: Array, guessed: Array) -> TwoReadings:
         np.minimum(low, np.fmin.reduce(lows)),
         np.maximum(high, np.fmax.reduce(highs)),
     )
+
+
+def widened(guessed: Array, factors: Array, bounds: Array) -> Array:
+    """With each metric's interval so many times as wide, within its bounds."""
+    values = guessed[:, :1]
+    with np.errstate(invalid="ignore"):  # A ratio may be infinite.
+        ends = np.where(np.isfinite(values), values + factors * (guessed[:, 1:] - values), guessed[:, 1:])
+    return np.concatenate([values, ends.clip(bounds[:, :1], bounds[:, 1:])], axis=1)
 
 
 def _agree(readings: Array, value: Array) -> Array:

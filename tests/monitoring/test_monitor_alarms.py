@@ -305,6 +305,72 @@ def test_chargebacks_that_stop_are_a_doubt_though_every_row_has_a_label(stop, st
         assert ("No row that counts towards recall has come since" in doubts(monitor)) == (status == "doubt")
 
 
+def test_chargebacks_that_stopped_long_ago_stay_a_doubt(file, clock):
+    with watched(file, max_wait="4d") as monitor:
+        for day in range(30):
+            ids, fraud = np.arange(100) + 100 * day, (np.arange(100) < 10) & (day < 8)
+            monitor.record_predictions(ids, fraud, at=clock(day))
+            monitor.record_labels(ids, fraud)
+            assert day < 14 or "that counts towards recall" in doubts(monitor)
+
+
+def test_one_alarms_reset_hides_no_outage_of_labels_from_another(file, clock):
+    alarms, template = {"a": recall(), "b": recall()}, sm.Sliced(sm.ConfusionMatrix(), by="shop")
+    with sm.Monitor(file, template, alarms=alarms, mature_after="1d") as monitor:
+        for day in range(12):
+            ids = range(100 * day, 100 * day + 100)
+            monitor.record_predictions(ids, [1] * 100, at=clock(day), by=["x"] * 50 + ["y"] * 50)
+            monitor.record_labels(labelled := ids[: 100 if day < 5 else 50], [1] * len(labelled))
+            monitor.flush()
+        for name in alarms:
+            assert "Labels have stopped in shop 'y'" in doubts(monitor)
+            monitor.reset_alarm(name)
+        assert "stopped" not in doubts(monitor)
+
+
+def test_history_loaded_in_two_sittings_hides_no_stop(file, clock):
+    with watched(file, max_wait="60d") as monitor:
+        for sitting, ids in enumerate(np.arange(40 * 96).reshape(2, -1)):
+            monitor.record_predictions(ids, [1] * len(ids), at=MONDAY - 40 * DAY + 900 * ids)
+            monitor.record_labels(ids, [1] * len(ids))
+            monitor.flush()
+            clock(0.1 * (sitting + 1))
+        assert verdict(monitor).status == "ok"
+        clock(2)
+        assert "Predictions have stopped" in doubts(monitor)
+
+
+def test_a_slice_that_a_thin_audit_has_missed_is_no_doubt(file, clock):
+    ids, shop = np.arange(20_100), np.repeat(["big", "small"], [20_000, 100])
+    pred = ids % 5 == 0
+    seen = pred | (ids % 50 == 1) & (shop == "big")
+    with watched(
+        file, recall(by="shop", max_weight=40), sm.Sliced(sm.ConfusionMatrix(), by="shop")
+    ) as monitor:
+        monitor.record_predictions(ids, pred, at=clock(0), by=shop)
+        monitor.record_labels(ids[seen], pred[seen], w=np.where(pred, 1, 40)[seen])
+        monitor.record_prediction("next", 1, at=clock(3), by="big")
+        assert verdict(monitor).status == "ok"
+
+
+@pytest.mark.parametrize("pos_label, status", [("froud", "doubt"), ("fraud", "alarm")])
+def test_a_misspelt_positive_class_makes_no_row_a_true_negative(pos_label, status, file, clock):
+    with watched(file, sm.Alarm("fpr", above=0.05, pos_label=pos_label)) as monitor:
+        monitor.record_predictions(range(100), ["fraud", "ok"] * 50, at=clock(0))
+        monitor.record_labels(range(100), ["ok"] * 100)
+        monitor.record_prediction("next", "ok", at=clock(3))
+        assert verdict(monitor).status == status and ("'froud'" in doubts(monitor)) == (status == "doubt")
+
+
+def test_misses_that_are_labelled_in_another_type_are_a_doubt_however_rare_fraud_is(file, clock):
+    with watched(file) as monitor:
+        monitor.record_predictions(range(5000), [1] * 50 + [0] * 4950, at=clock(0))
+        monitor.record_labels(range(4950), [1] * 50 + [0] * 4900)
+        monitor.record_labels(range(4950, 5000), ["1"] * 50)
+        monitor.record_prediction("next", 1, at=clock(3))
+        assert verdict(monitor).status == "doubt" and "text and numbers" in doubts(monitor)
+
+
 @pytest.mark.parametrize("template", [None, sm.TimeWindow(sm.ConfusionMatrix(), span="5d", step="1d")])
 def test_a_long_past_of_fair_labels_hides_no_audit_that_has_just_begun(template, file, clock):
     with watched(file, template=template, mature_after="1d", max_wait=None) as monitor:
