@@ -48,7 +48,7 @@ class Courier:
                 start_thread(partial(self._run, closing), "stream_metrics alarms", daemon=True)
 
     def close(self) -> None:
-        """Deliver what is due, so that a short job tells of its own firings, but wait only a little."""
+        """Deliver what is due, but wait only a little."""
         self._is_closed = True
         if closing := self._started.pop(os.getpid(), None):
             done: SimpleQueue[None] = SimpleQueue()
@@ -86,6 +86,8 @@ class Courier:
     def _deliver(self, due: Due) -> None:
         """The lease is renewed while the call lasts, so that a slow one is not made twice."""
         ended: SimpleQueue[None] = SimpleQueue()
+        if not may_start_threads():
+            return self._call(due, ended)
         start_thread(partial(self._call, due, ended), "stream_metrics on_alarm", daemon=True)
         deadline = time.monotonic() + _LONGEST_CALL_SECONDS
         while time.monotonic() < deadline:

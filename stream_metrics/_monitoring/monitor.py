@@ -1,5 +1,6 @@
 """Predictions joined to labels that come later."""
 
+import atexit
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -112,6 +113,7 @@ class Monitor(Generic[A]):
             self._writer.on_fork = self._courier.start
             if may_start_threads():
                 self._courier.start()
+            atexit.register(self._judge_and_deliver)
 
     def record_prediction(
         self,
@@ -230,11 +232,8 @@ class Monitor(Generic[A]):
     def close(self) -> None:
         """Flush, take no more rows, and let go of the store. The monitor can still be read."""
         self.flush()
-        if self._intake is not None and not self._writer.closed:
-            with suppress(OSError):  # The rows are written, and the next process will judge them.
-                self._flush_and(self._verdict, _HEALTH_PATIENCE)
-        if self._courier is not None:
-            self._courier.close()
+        self._judge_and_deliver()
+        atexit.unregister(self._judge_and_deliver)
         self._flush_and(lambda _: self._store.db.rest(for_good=True))
         self._writer.closed = True
 
@@ -252,6 +251,14 @@ class Monitor(Generic[A]):
 
     def _flush_and(self, job: Callable[[float], T], patience: float = PATIENCE) -> T:
         return self._writer.flush_and(partial(job, patience), patience, leave_if_stuck=patience < PATIENCE)
+
+    def _judge_and_deliver(self) -> None:
+        """For the last time, so that a short job tells of its own firings."""
+        if self._intake is not None and not self._writer.closed:
+            with suppress(OSError):  # The next process will judge the rows.
+                self._flush_and(self._verdict, _HEALTH_PATIENCE)
+        if self._courier is not None:
+            self._courier.close()
 
     def _verdict(self, patience: float) -> Verdict:
         return self._store.judge.verdict(patience, record=self._intake is not None)

@@ -154,3 +154,19 @@ def test_forked_workers_store_each_firing_once_and_deliver_it(path, server_kind,
     assert set(subprocess.check_output(command, text=True, timeout=100).split()) == set(SHOPS)
     with sm.Monitor(path) as monitor:
         assert [event["by"]["shop"] for event in monitor.events()] == SHOPS
+
+
+SHORT_JOB = """
+import sys
+import stream_metrics as sm
+alarms = {"recall": sm.Alarm("recall", below=0.9)}
+monitor = sm.Monitor(
+    sys.argv[1], sm.ConfusionMatrix(), alarms=alarms, mature_after="1d", on_alarm=lambda e: print(e["alarm"])
+)
+monitor.record_predictions(range(51), [0] * 51, at=["2024-05-01"] * 50 + ["2024-05-03"])
+monitor.record_labels(range(50), [1] * 50)
+"""
+
+
+def test_a_job_that_ends_without_closing_delivers_its_firing(path):
+    assert subprocess.check_output([sys.executable, "-c", SHORT_JOB, path], text=True) == "recall\n"
