@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._errors import quoted
 from .._inputs.times import duration_text
-from .._state.about import in_sentence, short_title
+from .._state.about import about, in_sentence, short_title
 from .context import Context
 from .safe import counted, day, in_full, number, printable, shown, signed
 from .sections import Section
@@ -69,9 +69,19 @@ def watched(context: Context) -> str:
 def falls(summary: Summary) -> list[Finding]:
     found = []
     for by, metric, since, before, after, _ in summary.search.falls:
-        moved = f"{'rose' if after > before else 'fell'} from {number(before)} to {number(after)}"
-        found.append(Finding(f"{shown(short_title(metric))} {moved}", by, since))
+        title, values = shown(short_title(metric)), f"from {number(before)} to {number(after)}"
+        if _looks_better(metric, before, after):
+            rest = f", though with traffic moving between them the total went {values}"
+            found.append(Finding(f"{title} got worse slice by slice", by, since, rest))
+        else:
+            found.append(Finding(f"{title} {'rose' if after > before else 'fell'} {values}", by, since))
     return found
+
+
+def _looks_better(metric: str, before: float, after: float) -> bool:
+    """Simpson's paradox: the values are pooled, and the search is not."""
+    traits = about(metric)
+    return traits.has_direction and (after > before) == traits.bigger_is_better
 
 
 def sentences(context: Context, most: int) -> list[str]:
@@ -114,6 +124,8 @@ def changes(summary: Summary, most: int) -> Section:
     title = "Where the predictions changed" if summary.whole.volume else "What got worse"
     note = "The surest come first." if found else "Nothing, by more than chance."
     note += f" Looked at: {', '.join(shown(in_sentence(short_title(name))) for name in searched)}."
+    if any(_looks_better(fall.metric, fall.before, fall.after) for fall in found[:most]):
+        note += " Where a value looks better, its slices got worse while traffic moved to the best of them."
     if len(found) > most:
         note += f" JSON has all {len(found):,}."
     header = ["Where", "Metric", "Since", "Before", "After", "Change"]

@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 import stream_metrics as sm
-from stream_metrics._reporting import summary
+from stream_metrics._reporting import incident, summary
 from stream_metrics._reporting.safe import number
 from stream_metrics._reporting.text import one_line, renderable
 
@@ -118,3 +118,13 @@ def test_a_live_view_waits_for_its_positive_label():
 )
 def test_rounding_never_makes_a_value_perfect(value, text):
     assert number(value) == text
+
+
+def test_a_fall_that_moving_traffic_hides_is_not_called_a_rise():
+    state = sm.TimeWindow(sm.Sliced(sm.ConfusionMatrix(), by="shop"), span="20d", step="1d")
+    for day, shop in np.ndindex(20, 10):
+        counts = [[(19, 1), (171, 9)], [(90, 90), (10, 10)]][shop % 2][day >= 10]
+        counts = np.add(counts, np.multiply((-1, 1), sum(counts) // 20 * (day >= 10)))
+        state.update_many([1, 1], [1, 0], count=counts, at=day * 86_400 + 10**9, by=shop)
+    (fall,) = incident.falls(summary.Summary(state))
+    assert "got worse slice by slice overall" in str(fall) and "from 0.545 to 0.855" in str(fall)
