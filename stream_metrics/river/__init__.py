@@ -9,6 +9,7 @@ Each is a subclass of River's own, and adds `merge`, `update_many` and `accumula
 F1: 66.67%
 """
 
+from copy import deepcopy
 from dataclasses import replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -219,12 +220,16 @@ class ClassificationReport(Counted, theirs.ClassificationReport):
         # River lays it out from a matrix of its own, filled in one order since its sums are floats.
         untyped: Any = theirs
         matrix = untyped.ConfusionMatrix()
-        cells: Any = seam(self.accumulator.copy()).readings().cells
+        counted = deepcopy(self.cm)
+        cells: Any = seam(counted.accumulator).readings().cells
         for (true, pred), weight in cells().items():
             matrix.update(true, pred, weight)
         for side in (matrix.sum_row, matrix.sum_col):  # River finds its classes here, and no answer is none.
             side.pop(None, None)
-        return repr(untyped.ClassificationReport(self.decimals, matrix))
+        report = untyped.ClassificationReport(self.decimals, matrix)
+        # River takes these two for micro precision, which they equal only if every row has an answer.
+        report._micro_recall, report._micro_f1 = MicroRecall(counted), MicroF1(counted)
+        return repr(report)
 
 
 # Pickles name these, so they must name their public home.

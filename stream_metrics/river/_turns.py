@@ -1,6 +1,7 @@
 """Metrics that share an accumulator are each given a row in turn, as River's `+` does, and it counts once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from threading import local
 from typing import Any
 from weakref import WeakValueDictionary, finalize
@@ -41,4 +42,8 @@ def join(accumulator: object) -> None:
 def _same(one: Any, other: Any) -> bool:
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
-    return one is other or np.array_equal(one, other)
+    with suppress(TypeError):  # pandas' NA cannot be compared.
+        if one is other or np.array_equal(one, other):
+            return True
+    # A missing value does not equal itself, but is spelt alike.
+    return repr(np.asarray(one, object).tolist()) == repr(np.asarray(other, object).tolist())

@@ -345,6 +345,19 @@ def test_the_confusion_matrix_reads_like_rivers():
     assert [line.split() for line in shown.splitlines()] == [["a", "z"], ["a", "0.5", "0"], ["z", "0", "0"]]
 
 
+def test_the_report_counts_no_answer_as_a_miss_in_every_line():
+    lines = repr(fed(ours.ClassificationReport(0), "aaab", ["a", None, None, None])).splitlines()
+    assert [line.split() for line in lines if "Micro" in line] == [["Micro", "100%", "25%", "40%"]]
+
+
+@pytest.mark.parametrize("dtype", ["float", "Int64", "boolean", "object"])
+def test_metrics_that_share_their_counts_take_a_batch_with_gaps_once(dtype):
+    counts = sm.ConfusionMatrix(missing="skip")
+    for metric in [ours.as_metric(counts, name) for name in ("recall", "precision")]:
+        metric.update_many([1, 1, 0], pd.Series([1, None, 0], dtype=dtype))
+    assert counts.n + counts.skipped == 3
+
+
 def test_a_subclass_may_override_update():
     class Lowered(ours.Accuracy):
         def update(self, y_true, y_pred, w=1.0):
