@@ -22,6 +22,7 @@ class Crosstab:
         numbered = [type(axis).__name__ == "RangeIndex" for axis in axes]
         self._rows, self._columns = list(axes[0] if axes else ()), column_names(matrix)
         self._has_index = bool(axes) and not (numbered[0] and axes[0].name is None)
+        self._names_columns = not are_default(self._columns) or (bool(axes) and axes[-1].name is not None)
         self._is_pivot = not self._has_index and _starts_with_names(matrix)
         if self._is_pivot:
             self._read_pivot(matrix)
@@ -45,7 +46,7 @@ class Crosstab:
                     "both by their classes. Pairs of labels with their counts go to update_many(count=)."
                 )
             return _in_order(self._rows)
-        if not self._has_index and not are_default(self._columns):
+        if self._names_columns and not self._has_index:
             raise ValueError(
                 f"matrix names its columns ({listed(self._columns)}) but not its rows, whose order may "
                 "differ; keep the column of true labels in front, or give labels=[...] in the rows' order."

@@ -131,6 +131,12 @@ def test_a_crosstab_that_went_through_a_file():
     assert sm.ConfusionMatrix.from_matrix(prefixed).accuracy() == 0.9
 
 
+def test_a_crosstab_of_0_and_1_that_has_lost_its_rows_names_is_refused():
+    table = pd.crosstab(pd.Series([1, 1, 0], name="y"), pd.Series([1, 1, 0], name="p"))
+    with pytest.raises(ValueError, match="but not its rows"):
+        sm.ConfusionMatrix.from_matrix(table[::-1].reset_index(drop=True))
+
+
 @pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
 def test_rows_without_names_need_labels(frame):
     counts = frame({"1": [10, 870], "2": [90, 30]})
