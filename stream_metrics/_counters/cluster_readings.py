@@ -32,6 +32,7 @@ _BIAS = {"ece": 2.5, "ks": 1.7}
 class ClusteredReadings(ReadingsAround):
     def __init__(self, leaf: Any, pos_label: Label | None = None, inner: Readings | None = None) -> None:
         super().__init__(leaf, inner or (whole := leaf.total())._readings(whole, pos_label))
+        self.independent = self.inner
         if models := self.inner.models:
             self.models = {name: _OfModel(leaf, name, own) for name, own in models.items()}
 

@@ -7,16 +7,33 @@ from typing import Any, Literal, overload
 from .._errors import listed, quoted
 from .._formulas import curves
 from .._formulas.averages import AVERAGES
+from .._formulas.intervals import UNDEFINED
+from .._formulas.metric import split_name
 from .._inputs.labels import Label, check_declared, declared_labels, label_list
 from .._inputs.weights import as_size, check_room
 from .._kernels.backend import Bins
 from .._state.bins import ranking
 from .._state.leaf import Leaf
+from .._state.readings import USUAL, Confidence, Ends, Readings
 from .._state.saved import State
+from .scores import ScoreHistogram, ScoreReadings
 
 Average = Literal["macro", "micro", "weighted"]
 Averaged = float | dict[Label, float]
 Chosen = Iterable[Any] | None
+
+
+class LabelScoreReadings(Readings):
+    def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
+        super().__init__(leaf)
+        self.class_scores = leaf._class_scores
+
+    def interval(self, name: str, confidence: Confidence = USUAL, **options: Any) -> Ends:
+        """One label's AUC has the interval of its own histogram."""
+        if len(labels := options.get("labels") or ()) != 1:
+            return UNDEFINED
+        scores = self.leaf._histogram_of(*labels)
+        return ScoreReadings(scores).interval(split_name(name)[0], confidence)
 
 
 class LabelScores(Leaf):
@@ -78,6 +95,13 @@ class LabelScores(Leaf):
     def _bins_of(self, label: Label) -> Bins:
         check_declared(label, self._places)
         return self._store.bins(("classes", self._places[label]))
+
+    def _histogram_of(self, label: Label) -> ScoreHistogram:
+        """A new one, in which 1 stands for the rows that have this label."""
+        blank = ScoreHistogram(max_bins=self._max_bins, missing=self._missing)
+        with self._lock:
+            bins, positives = self._bins_of(label), self._store.tables["labels"].rows_under(label)
+            return blank._filled(bins, {0: bins.rows - positives, 1: positives}, self)
 
     @property
     def _classes(self) -> list[Bins]:

@@ -21,20 +21,15 @@ from .._kernels.fixed_point import Floats
 from .._state.about import TOP_K
 from .._state.bins import bins_to_state, ranking, restore_bins
 from .._state.entries import Count, Entry, Score
-from .._state.readings import Readings
 from .._state.saved import Missing, State
-from .label_scores import LabelScores
+from .label_scores import LabelScoreReadings, LabelScores
 from .score_metrics import has_probabilities, probability_sums
 from .scores import rows_by_label, scores_layout
 
 SUM_SLACK = 0.01  # how far from 1 a row of rounded probabilities may add up
 
 
-class MulticlassReadings(Readings):
-    def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
-        super().__init__(leaf)
-        self.class_scores = leaf._class_scores
-
+class MulticlassReadings(LabelScoreReadings):
     def families(self) -> dict[str, list[str]]:
         names = ["macro_roc_auc", "weighted_roc_auc", "macro_average_precision"]
         names += [name for name, k in TOP_K.items() if k < len(self.labels)]

@@ -11,20 +11,15 @@ from .._inputs.labels import Label, required_label
 from .._inputs.probabilities import probabilities_reader
 from .._kernels.fixed_point import Floats
 from .._state.entries import Count, Entry, Score
-from .._state.readings import Readings
 from .._state.saved import Missing, State
 from .._state.store import Layout
-from .label_scores import LabelScores
+from .label_scores import LabelScoreReadings, LabelScores
 from .scores import ScoreHistogram
 
 _TABLES = {"scored": (), "labels": ("y_true",)}
 
 
-class MultilabelScoreReadings(Readings):
-    def __init__(self, leaf: Any, pos_label: Label | None = None) -> None:
-        super().__init__(leaf)
-        self.class_scores = leaf._class_scores
-
+class MultilabelScoreReadings(LabelScoreReadings):
     def families(self) -> dict[str, list[str]]:
         names = ("average_precision", "roc_auc")
         return {"scores": [f"{average}_{name}" for average in ("macro", "micro") for name in names]}
@@ -63,11 +58,7 @@ class MultilabelScores(LabelScores, kind="MultilabelScores"):
         """A new ScoreHistogram of this label's scores, in which 1 stands for the rows that have it."""
         if (label := required_label(label, "a label")) not in self._places:
             raise KeyError(f"There is no label {quoted(label)} here; give one of {listed(self._places)}.")
-        blank = ScoreHistogram(max_bins=self._max_bins, missing=self._missing)
-        with self._lock:
-            bins = self._bins_of(label)
-            positives = self._store.tables["labels"].rows_under(label)
-            return blank._filled(bins, {0: bins.rows - positives, 1: positives}, self)
+        return self._histogram_of(label)
 
     def __iter__(self) -> Iterator[Label]:
         return iter(self._places)

@@ -10,12 +10,12 @@ import numpy as np
 
 from .._formulas import estimation
 from .._formulas.intervals import Interval, square_and_add, tail_of
-from .._formulas.labelling import TwoReadings, guesses, reconciled
-from .._formulas.matrices import Array, Matrices
+from .._formulas.labelling import TwoReadings, guesses, reconciled, widened
+from .._formulas.matrices import Array, Matrices, over
 from .._formulas.measure import Measure
 from .._inputs.labels import NO_ANSWER, Label
 from .._kernels.fixed_point import Floats
-from .._state.about import DIFFERENCE
+from .._state.about import DIFFERENCE, about
 from .._state.census import Census, Parts
 from .._state.readings import USUAL, Confidence, Ends
 from .class_readings import MatrixReadings, Numbering, matrices_of
@@ -97,6 +97,10 @@ class PartialReadings(ReadingsAround):
         plain[0] = self.inner.values_in(parts, names, **options)
         if confidence:
             plain[1:] = self.inner.ends_in(parts, names, confidence, **options).swapaxes(0, 1)
+        widening = None
+        if confidence and (independent := self.inner.independent):
+            widths = np.diff(independent.ends_in(parts, names, confidence, **options), axis=1)[:, 0]
+            widening = np.fmax(over(plain[2] - plain[1], widths), 1)
         if not self.outcomes_in:  # Scores alone cannot be reweighted.
             yield places, reconciled(plain, np.full((1, *plain.shape), math.nan))
             return
@@ -114,6 +118,8 @@ class PartialReadings(ReadingsAround):
                 worlds = guesses([*measures.values()], seen, *sizes, lot.pred, predicted)
                 by_model.append([_read_world(measures, world, len(names), confidence) for world in worlds])
             guessed = np.array([self._named(names, each) for each in product(*by_model)])
+            if widening is not None:
+                guessed = widened(guessed, widening[:, columns], np.array([about(n).bounds for n in names]))
             yield places[columns], reconciled(plain[:, :, columns], guessed)
 
     def _measures(

@@ -33,7 +33,8 @@ def best_place(sweep: Counts, name: str, options: dict[str, Any]) -> int | None:
     for place, (key, limit) in enumerate(limits.items()):
         sign = 1 if key.startswith("min_") else -1
         signed = np.where(allowed, sign * values[key[4:]], np.nan)
-        if not (allowed := signed >= sign * limit).any():
+        # Sums of weights are rounded before they are divided, so a value at the very limit may fall short.
+        if not (allowed := (signed >= sign * limit) | np.isclose(signed, sign * limit, 1e-15, 0)).any():
             others = "".join(f" with {other}={limits[other]}" for other in list(limits)[:place])
             best = sign * np.fmax.reduce(signed)
             raise ValueError(f"No threshold meets {key}={limit}{others}: the best is {best}. Loosen a limit.")

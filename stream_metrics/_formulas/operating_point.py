@@ -12,10 +12,10 @@ DRAWS_IN_A_TAIL, FEWEST_DRAWS, MOST_DRAWS = 100, 4000, 1_000_000
 
 def sensitivity_at(negative: Wholes, positive: Wholes, specificity: float, interpolate: bool) -> float:
     """At the lowest threshold that keeps this specificity, or on the line from there to the next."""
-    tp, _, _, tn = (side.astype(float) for side in sweep(negative, positive))
+    tp, _, _, tn = sweep(negative, positive)
     if not (tp[-1] and tn[0]):
         return math.nan
-    kept, found = tn / tn[0], tp / tp[-1]
+    kept, found = tn / tn[0], tp / tp[-1]  # Rounded once, so that a share at the very limit meets it.
     last = np.count_nonzero(kept >= specificity) - 1
     if interpolate and last + 1 < len(kept):
         way = (kept[last] - specificity) / (kept[last] - kept[last + 1])

@@ -85,15 +85,14 @@ def _deviations(model: Ranked, side: int, keys: Bits, in_cells: Floats) -> tuple
 
 
 def _binning_error(model: Ranked) -> float:
-    """How far bins twice as wide would move the AUC, which is more than these have moved it.
+    """The most that its bins can have moved the AUC. Without it, enough rows would tell a model from itself.
 
-    Without it, enough rows would tell a model's logits from its own probabilities.
+    A score of 0 to 100, say, may have all its sure rows in one bin.
     """
     if not model.is_coarse:
         return 0.0
-    rows = model.rows.astype(object)  # Their products may not fit 64 bits.
-    joined = np.add.reduceat(rows, np.arange(0, len(rows), 2))
-    return roc_auc(joined[:, 0], joined[:, 1]) - roc_auc(rows[:, 0], rows[:, 1])
+    rows = model.rows.astype(object).T  # Their products may not fit 64 bits.
+    return roc_auc(rows[0], rows[1], tie_halves=2) - roc_auc(rows[0], rows[1])
 
 
 def _key(score: Any) -> Any:

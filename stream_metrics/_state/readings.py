@@ -90,6 +90,9 @@ class Readings:
     # The same with the true label first:
     outcomes_in: "Callable[[Parts], PartCells] | None" = None
 
+    # The same rows taken as independent, where they are not:
+    independent: "Readings | None" = None
+
     positive: Label | None = None
     # Why some of the leaf's counts cannot be read for this positive class, if so.
     left_out = ""

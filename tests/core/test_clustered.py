@@ -250,3 +250,17 @@ def test_buckets_that_do_not_add_up_are_refused():
     saved["tables"]["pairs_by_bucket"]["rows"][0] += 1
     with pytest.raises(ValueError, match="do not add up"):
         sm.from_dict(saved)
+
+
+@pytest.mark.parametrize("kind", [sm.MultilabelScores, sm.MulticlassScores])
+def test_one_labels_auc_is_no_surer_than_among_independent_rows(kind):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        y = rng.integers(2, size=200)
+        score = 1 / (1 + np.exp(-rng.normal(2 * y - 1)))
+        study, plain = sm.Clustered(kind([0, 1])), sm.ScoreHistogram()
+        truth = y if kind is sm.MulticlassScores else np.eye(2, dtype=int)[y]
+        study.update_many(truth, np.c_[1 - score, score], cluster=range(200))
+        plain.update_many(y, score)
+        (low, high), (least, most) = study.interval("roc_auc", average=None)[1], plain.interval("roc_auc")
+        assert low <= least and most <= high

@@ -135,3 +135,13 @@ def test_a_report_names_the_model_that_got_worse():
     state = sm.TimeWindow(sm.ScoreComparison("a", "b"), span=None, step="1d")
     state.update_many(y, {"a": a, "b": b - y * (day >= 10)}, at=1_700_000_000 + 86_400 * day)
     assert [found["metric"] for found in json.loads(state.report(format="json"))["changed"]] == ["b.roc_auc"]
+
+
+def test_a_model_is_not_told_from_itself_in_percent_though_its_sure_rows_share_a_bin():
+    rng = np.random.default_rng(0)
+    y = rng.random(50_000) < 0.5
+    chances = 1 / (1 + np.exp(-4 * (rng.normal(size=len(y)) + y + 1)))
+    readers = sm.ScoreComparison("p", "percent")
+    readers.update_many(y, {"p": chances, "percent": 100 * chances})
+    gap, low, high = readers.difference("roc_auc")
+    assert abs(gap) > 0.01 and low < 0 < high and readers.delong() > 0.05

@@ -175,3 +175,16 @@ def test_scores_are_read_only_for_the_class_that_they_were_counted_for():
     assert scores.interval("roc_auc", pos_label=True) == scores.interval("roc_auc")
     with pytest.raises(ValueError, match="counted for the class 1, not 0"):
         scores.get("roc_auc", pos_label=0)
+
+
+@pytest.mark.parametrize("w", [0.1, 0.3, 1 / 3, 0.7, 123.456])
+@pytest.mark.parametrize("negatives", [10, 30, 70, 110])
+def test_equal_weights_meet_a_limit_just_where_plain_rows_do(w, negatives):
+    y, score = np.tile([1, 0], negatives), -np.arange(2 * negatives)
+    scores = sm.ScoreHistogram()
+    scores.update_many(y, score, np.full(len(y), w))
+    found = (negatives // 10 + 1) / negatives
+    assert scores.sensitivity_at(0.9) == found
+    assert scores.at_threshold(
+        scores.best_threshold("recall", min_specificity=0.9)
+    ).recall() == pytest.approx(found)
