@@ -6,11 +6,14 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
+from typing import Any
 
 import openpyxl
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import column_index_from_string
 
 from .._errors import listed, quoted
 from .header import TITLE_LINES, Header
@@ -19,38 +22,52 @@ from .source import Note
 
 LARGEST = 1 << 30  # Unpacked.
 
-Row = Sequence[object]
+# Read row by row, openpyxl does not tell which cells are merged.
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})([0-9]+):[A-Z]+([0-9]+)"')
+
+Row = list[object]
 
 
 def sheet_of(path: str, settings: Settings, note: Note) -> tuple[str, bytes]:
     """Its title, and its text with a line for each row."""
     try:
-        with zipfile.ZipFile(path) as parts:
+        # The warnings of openpyxl speak of styles and other parts that are not read.
+        with zipfile.ZipFile(path) as parts, warnings.catch_warnings(action="ignore"):
             if sum(part.file_size for part in parts.infolist()) > LARGEST:
                 raise ValueError(f"it unpacks to more than {LARGEST >> 20} MiB; save it as CSV.")
             asks_to_calculate = re.search(rb'fullCalcOnLoad="(1|true)"', parts.read("xl/workbook.xml"))
-        # Its warnings speak of styles and other parts that are not read.
-        with warnings.catch_warnings(action="ignore"):
-            title, layout = _choose(path, settings, note)
+            title, layout, header_lines = _choose(path, settings, note)
             rows = _rows(path, title, values=False)
             formulas = {
                 place: [i for i, row in enumerate(rows) if _is_formula(row[place : place + 1])]
                 for place in layout.places.values()
             }
             rows = _rows(path, title, values=True) if any(formulas.values()) else rows
+            merged = _MERGED.findall(parts.read(_part_of(path, title)))
     except (LookupError, OSError, SyntaxError, TypeError, zipfile.BadZipFile, zlib.error):
         raise ValueError(
             "it is a zip file, but no whole Excel workbook. Unpack it, or save it as CSV."
         ) from None
-    # A program that cannot calculate leaves no value, or else a 0 and a request that Excel do it.
-    blanks = {None, 0} if asks_to_calculate else {None}
     for place, numbers in formulas.items():
-        if numbers and {rows[i][place] for i in numbers} <= blanks:
+        # A program that cannot calculate leaves no value, or else a 0 and a request that Excel do it.
+        values = {rows[i][place] for i in numbers}
+        if None in values or (asks_to_calculate and values == {0}):
             raise ValueError(
-                f"the formulas in {quoted(layout.names[place])} were never calculated, so the file lacks "
+                f"formulas in {quoted(layout.names[place])} were never calculated, so the file lacks "
                 "their values. Open it in a spreadsheet program, recalculate and save it."
             )
+    for column, top, bottom in merged:
+        if int(top) > header_lines:
+            _fill_down(rows[int(top) - 1 : int(bottom)], column_index_from_string(column.decode()) - 1)
     return title, _as_csv(rows)
+
+
+def _fill_down(rows: Sequence[Row], place: int) -> None:
+    """A merged cell shows its value beside all its rows, but only the first of them stores it."""
+    if rows and place < len(rows[0]):
+        for row in rows[1:]:
+            row += [None] * (place + 1 - len(row))
+            row[place] = rows[0][place]
 
 
 def _is_formula(cell: Row) -> bool:
@@ -62,20 +79,35 @@ def _sheets(path: str, values: bool) -> Iterator[tuple[str, Iterator[Row]]]:
     with open(path, "rb") as file, closing(openpyxl.load_workbook(file, **options)) as book:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
-            with closing(sheet.iter_rows(values_only=True)) as rows:
-                yield sheet.title, rows
+            with closing(sheet.iter_rows(values_only=not values)) as rows:
+                yield sheet.title, map(_values if values else list, rows)
+
+
+def _values(cells: Iterable[Any]) -> Row:
+    """Only its type tells a formula whose result is empty text from one without a result."""
+    return ["" if cell.value is None and cell.data_type == "str" else cell.value for cell in cells]
 
 
 def _rows(path: str, title: str, values: bool) -> list[Row]:
     return [row for name, rows in _sheets(path, values) if name == title for row in rows]
 
 
-def _choose(path: str, settings: Settings, note: Note) -> tuple[str, Header]:
-    """The first sheet that has the columns."""
+def _part_of(path: str, title: str) -> str:
+    with open(path, "rb") as file:
+        reader = ExcelReader(file, read_only=True, keep_links=False)
+        reader.read_manifest()
+        reader.read_workbook()
+        return next(str(link.target) for sheet, link in reader.parser.find_sheets() if sheet.name == title)
+
+
+def _choose(path: str, settings: Settings, note: Note) -> tuple[str, Header, int]:
+    """The first sheet that has the columns, and its lines down to the header."""
     layouts, failures = {}, {}
     for title, rows in _sheets(path, values=True):
+        head = _as_csv(list(islice(rows, 2 * TITLE_LINES)))
         try:
-            layouts[title] = Header.find(_as_csv(list(islice(rows, 2 * TITLE_LINES))), settings)[0]
+            layout, _, end = Header.find(head, settings)
+            layouts[title] = title, layout, len(head[:end].splitlines())
         except ValueError as error:
             failures[title] = error
     if not layouts:
@@ -84,7 +116,7 @@ def _choose(path: str, settings: Settings, note: Note) -> tuple[str, Header]:
     first, *others = layouts
     if others:
         note(f"read the sheet {quoted(first)} alone. To count {listed(others)} too, save each as a CSV file.")
-    return first, layouts[first]
+    return layouts[first]
 
 
 def _as_csv(rows: Sequence[Row]) -> bytes:
@@ -92,5 +124,7 @@ def _as_csv(rows: Sequence[Row]) -> bytes:
     writer = csv.writer(text, lineterminator="\n")
     for row in rows:
         cells = [re.sub("[\r\n]+", " ", cell) if isinstance(cell, str) else cell for cell in row]
-        writer.writerow(cells + [None] * (width - len(cells)) if any(c is not None for c in cells) else [])
+        writer.writerow(
+            cells + [None] * (width - len(cells)) if any(c not in (None, "") for c in cells) else []
+        )
     return text.getvalue().encode()

@@ -201,3 +201,21 @@ def test_the_times_that_spark_writes_are_instants(report):
 
 def test_a_no_break_space_is_a_space(report):
     assert list(report("y,p,k\n1,1,St Ann\n0,1,St\u00a0Ann\n", f"{YP} --by k").state) == ["St Ann"]
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows(report):
+    rows = {"site": ["a", "a", "a", "b"], "y": [1, 1, 0, 1], "p": [1, 0, 0, 1], "row": range(4)}
+    pd.DataFrame(rows).set_index(["site", "y", "row"]).to_excel("made.xlsx", startrow=2)
+    state = report(Path("made.xlsx").read_bytes(), "--true y --pred p --by site").state
+    assert (state["a"].counts(), state["b"].n) == ((1, 0, 1, 1), 1)
+
+
+@pytest.mark.parametrize("result, code", [(b't="str"', 0), (b"", 2)])
+def test_one_formula_without_a_value_is_refused_unless_its_result_is_empty_text(attempt, result, code):
+    workbook(["y", "p"], [1, "=1"], [1, "=2"])
+    with zipfile.ZipFile("made.xlsx") as made, zipfile.ZipFile("valued.xlsx", "w") as valued:
+        for name in made.namelist():
+            part = re.sub(rb"<f>1</f><v ?/?>(</v>)?", b"<f>1</f><v>1</v>", made.read(name))
+            valued.writestr(name, part.replace(b'<c r="B3"', b'<c r="B3" ' + result))
+    done = attempt(Path("valued.xlsx").read_bytes())
+    assert done.code == code and ("never calculated" in done.err) == bool(code)
