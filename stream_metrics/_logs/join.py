@@ -12,19 +12,23 @@ from .duck import Database
 from .grouped import Table, fields_of, grouping
 from .label_kinds import Labels
 from .settings import LABELS, Settings, kind
-from .source import Note, Place
+from .source import Note, Place, literal
 from .spelling import NO_LIST, clean
 
 _SORTED_AT_ONCE = 5_000_000
+_IN_EITHER_LOG = ("weight", "moment", "by", "cluster")
 
 
 def served_table(database: Database, settings: Settings) -> Table:
-    either = settings.roles("weight", "moment", "by", "cluster")
+    either = settings.roles(*_IN_EITHER_LOG)
     return Table("served", database, replace(settings, elsewhere=settings.roles("truth"), optional=either))
 
 
 def labels_table(served: Table, settings: Settings) -> Table:
-    return Table("labels", served.database, replace(settings, elsewhere=set(served.roles) - {"id"}))
+    """Where both logs have a column, a label's own value is read only to count it without a prediction."""
+    taken = set(served.roles) - {"id"}
+    both = taken.intersection(settings.roles(*_IN_EITHER_LOG) if settings.unanswered == "wrong" else ())
+    return Table("labels", served.database, replace(settings, elsewhere=taken - both, optional=both))
 
 
 class Join(Table):
@@ -50,7 +54,9 @@ class Join(Table):
             self.database.ask("DELETE FROM joined WHERE log ISNULL")
         if unmatched and not settings.unanswered:
             note(f"No prediction has the id of {counted(unmatched, 'label')}; see --unanswered.")
-        if pending and "moment" in labels.roles:  # They have no time yet, and wait in the newest step.
+        if pending and "moment" in set(labels.roles) - set(
+            served.roles
+        ):  # They have no time yet, and wait in the newest step.
             self.coverage["undated"] = pending
             newest = "(SELECT max(moment_value) FROM joined WHERE moment ISNULL)"
             self.database.ask(
@@ -71,11 +77,14 @@ class Join(Table):
             "label_line": "labels.line",
         }
         fields = [f"{sql} AS {name}" for name, sql in spots.items()]
-        for side in (self._served, self._labels):
-            for role in set(side.roles) - {"id"}:
-                absent = NO_LIST if self.settings.has_lists and kind(role) in LABELS else ""
-                fields.append(f"if({side.name}.log ISNULL, '{absent}', {side.name}.{role}) AS {role}")
-                fields += [f"{side.name}.{name}" for name in fields_of(role) if name != role]
+        for role in self.roles:
+            sides = [side.name for side in (self._served, self._labels) if role in side.roles]
+            absent = NO_LIST if self.settings.has_lists and kind(role) in LABELS else ""
+            for name in fields_of(role):
+                cases = " ".join(f"WHEN {side}.log NOTNULL THEN {side}.{name}" for side in sides)
+                fields.append(
+                    f"CASE {cases} ELSE {literal(absent) if name == role else 'NULL'} END AS {name}"
+                )
         rows = grouping(
             f"SELECT {', '.join(fields)} FROM {tables}", list(spots), self.roles, self.settings, True
         )

@@ -179,3 +179,11 @@ def test_predictions_without_a_label_are_kept_by_their_class(report, options):
     report("id,p\n1,1\n2,0\n3,0\n4,1\n", BY_ID + options)
     record = Record.from_dict(json.loads(Path("state.json").read_text()))
     assert (record.unlabelled.pooled().counts(), record.state.skipped) == ({0: 2, 1: 1}, 0)
+
+
+def test_a_label_without_a_prediction_keeps_its_own_slice_time_and_weight(report):
+    labels("id,y,site,t,w\n1,1,b,2024-03-09,9\n2,1,a,2024-03-02,5\n")
+    options = f"{BY_ID} --by site --time t --every 1d --weight w --unanswered wrong"
+    state = report("id,p,site,t,w\n1,1,a,2024-03-01,3\n", options).state
+    assert state.select(by={"site": "a"}).pooled().recall() == 3 / 8
+    assert state.select(since="2024-03-02").pooled().counts().fn == 5
