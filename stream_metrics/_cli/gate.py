@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 _OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 _RULE = re.compile(r"\s*([^<>=!]*[^<>=!\s])\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 _LACKING = {
-    "unmatched": "had a label but no prediction; report --unanswered wrong counts such rows as misses.",
+    "unmatched": "had a label but no prediction; in a join, --unanswered wrong counts such rows as misses.",
     "uncounted": "could not be counted, for want of a time, a weight or a score.",
     "unexplained": "went uncounted, perhaps for having no prediction.",
+    "refused": "had labels that cannot go with the rest, as when text meets numbers.",
 }
 
 

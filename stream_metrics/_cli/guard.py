@@ -29,7 +29,7 @@ class Guard:
         self.options, self.alarm = options, sm.Alarm(**options)
 
     def hear(self, rows: Rows, columns: Columns) -> None:
-        """A prediction that cannot be read makes a bad line, but is a miss here, or the alarm would sleep."""
+        """An output that cannot be read makes a bad line, but is a miss here, or the alarm would sleep."""
         if not (chosen := np.flatnonzero(rows.counted & rows.fit | rows.garbled)).size:
             return
         if "y_pred" not in columns:

@@ -72,8 +72,9 @@ class Model:
             raise ValueError(
                 "A column is given twice; give each label one --true, and one --pred or --score."
             )
+        folded = {label.casefold() for label in labels}
         if any(
-            own != label and own in labels
+            own != label and (own in labels or (own.casefold() in folded - {label.casefold()}))
             for names in outputs
             for label, own in zip(labels, names, strict=True)
         ):
@@ -155,7 +156,7 @@ class Model:
         elif self.predicts:
             scores = columns["score"]
             pred = Coded(scores.argmax(axis=1), self.classes) if self.classes else self._cut(rows, scores)
-            columns["y_pred"] = replaced(pred, rows.unscored, NO_ANSWER)
+            columns["y_pred"] = replaced(pred, rows.unscored | rows.garbled, NO_ANSWER)
         return columns
 
     def _sets(self, rows: Rows, side: str) -> Coded:

@@ -11,14 +11,14 @@ from .._logs.formats import folder_values, logs_in, opened
 from .._logs.grouped import Table
 from .._logs.join import Join, labels_table, served_table
 from .._logs.named_columns import NoColumn
-from .._logs.settings import Settings
+from .._logs.settings import LABELS, Settings
 from .._logs.spelling import folded
 from .._reporting.safe import printable
 from .._state.record import Record
 from .._state.runs import Origin, is_file, run_of_files
 from .counter import LogCounter, Refused
 from .saving import check_distinct
-from .slips import about_counts, about_totals, check_times
+from .slips import about_counts, about_totals, check_margins, check_times
 from .terminal import note
 
 
@@ -52,8 +52,11 @@ def record_of_logs(
                 numbered.update(place.log for place in fault.places)
     if not is_saved:
         return record
-    options, logs = settings.saved(), filter(is_file, attempt.with_rows)
-    origins = [Origin.of_log(path, options, bool(settings.every)) for path in logs]
+    # Other columns of a log are other rows, whereas other options only read the same rows in another way.
+    columns = sorted(folded(settings.columns.get(role)) for role in (*settings.roles(*LABELS, "score"), "tp"))
+    origins = [
+        Origin.of_log(path, columns, bool(settings.every)) for path in filter(is_file, attempt.with_rows)
+    ]
     return replace(record, runs=run_of_files([*paths, *label_paths], record.state, origins))
 
 
@@ -80,6 +83,7 @@ class _Attempt:
             hint = " If the labels are in a log of their own, name it as --truth-from." if paths[1:] else ""
             table, self.with_rows = self._loaded(Table("rows", self.database, settings), paths, hint)
         check_times(table)
+        check_margins(table)
         self.status("Counting")
         counter.count(table)
         for text in (

@@ -19,6 +19,7 @@ from .._logs.settings import LABELS
 from .model import Columns, Model
 
 _CALENDAR_NUMBERS = {"%Y": (1900, 2100), "%Y%m": (190_001, 210_012)}
+_MARGINS, _NULLS = ("all", "(all)", "sum", "total", "grand total"), ("", "null", "na", "\\n")
 _COUNT_NAME = re.compile(
     r"n|cnt|len|size|freq(uency)?|(n|num)_?(rows|cases|obs)|(\w+_)?counts?(_star)?(\(.*\))?"
 )
@@ -26,6 +27,8 @@ _COUNT_NAME = re.compile(
 
 def about_labels(labels: Labels) -> Iterator[str]:
     settings, truths, predicted = labels.settings, labels.truths, labels.predicted
+    if not (settings.classes or settings.multilabel):
+        yield from _about_strays(labels)
     if settings.text_labels or settings.classes:
         return
     spellings = sorted({*truths, *predicted})
@@ -50,6 +53,17 @@ def about_labels(labels: Labels) -> Iterator[str]:
         yield f"{quoted(joined)} was counted as one label. If it is several, {remedy}."
     if remark := spelling.remark_on_alike(sorted(set(map(str, labels.named(spellings))))):
         yield remark
+
+
+def _about_strays(labels: Labels) -> Iterator[str]:
+    """Beside two classes, a third is a true negative unless it is known to mean no answer."""
+    truths = set(labels.named(labels.truths))
+    answers = set(labels.named(text for text in labels.predicted if not labels.is_no_answer(text)))
+    if len(truths) == 2 and answers & truths and (strays := sorted(answers - truths, key=str)):
+        yield (
+            f"No row is truly {listed(strays, 3)}, but such predictions were counted as classes, and so may "
+            "be true negatives. If they mean no answer, name the two classes with --class."
+        )
 
 
 def _joined_labels(spellings: list[str]) -> str | None:
@@ -108,6 +122,26 @@ def about_totals(table: Table) -> Iterator[str]:
         cells = f"SELECT {is_sum} AS is_sum FROM {table.name} GROUP BY truth, pred"
         if table.database.one(f"SELECT bool_and(is_sum) FROM ({cells})"):
             yield "One table is the sum of all the others. If it is their total, take it out."
+
+
+def check_margins(table: Table) -> None:
+    """Counted lines may come with their sums: by a word from pandas and R, and by nulls from SQL's ROLLUP."""
+    settings = table.settings
+    if not (settings.count and settings.true and settings.pred) or settings.tp or settings.classes:
+        return
+    for words in (_MARGINS, _NULLS):
+        marks = (f"list_contains($1, lower(trim(coalesce({side}, ''))))" for side in LABELS)
+        query = (
+            f"SELECT {', '.join(marks)}, sum(count_value), count(DISTINCT (truth, pred)) FROM {table.name}"
+        )
+        parts = {(t, p): sums for t, p, *sums in table.database.ask(f"{query} GROUP BY ALL", list(words))}
+        rows, pairs = parts.pop((False, False), (0, 0))
+        has_margins = bool(parts) if words is _MARGINS else (True, True) in parts
+        if has_margins and pairs > 1 and all(total == rows for total, _ in parts.values()):
+            raise ValueError(
+                f"The lines {'with a label such as All or Sum' if words is _MARGINS else 'without a label'} "
+                "add up to the rest, so they are totals; take them out. If they are not, give each --class."
+            )
 
 
 def check_times(table: Table) -> None:

@@ -53,7 +53,7 @@ class Rows:
         self.reasons = np.empty(len(lot), object)
         self.repeats = self._counts() if settings.count else lot.values["repeats"]
         self._remarks: list[tuple[str, Mask]] = []
-        self.garbled = np.zeros(len(lot), bool)  # Those that have a truth, and a prediction at fault.
+        self.garbled = np.zeros(len(lot), bool)  # Those that have a truth, and a model's output at fault.
         self._sort(predicts)
         self.columns = {role: self._labels(role) for role in settings.roles(*LABELS)}
         for role in settings.roles(*NUMBERS):
@@ -127,6 +127,8 @@ class Rows:
 
     def _refuse_cells(self, role: str, rows: Mask, why: Callable[[str], str]) -> None:
         if (rows := rows & self.counted).any():
+            if kind(role) in ("pred", "score"):
+                self.garbled |= rows & self.fit
             reasons = {
                 text: f"{self._says(role, text)}, {why(text)}"
                 for text in self.texts[role][rows].distinct()[1]
@@ -176,10 +178,7 @@ class Rows:
                 return NO_ANSWER if is_predicted else None
 
         labels = mapped(self.texts[role], label)
-        misread = where(self.texts[role], problems.get)
-        if is_predicted:
-            self.garbled |= misread & self.counted & self.fit
-        self._refuse_cells(role, misread, problems.__getitem__)
+        self._refuse_cells(role, where(self.texts[role], problems.get), problems.__getitem__)
         if is_predicted and self.settings.classes:
             fate = "counted as wrong" if self.settings.true else "skipped"
             others = labels.equals(NO_ANSWER) & self.counted & ~self._lacks(role)

@@ -239,7 +239,8 @@ class Store:
         if refused > self._refused:
             _log.warning(
                 "%s joined rows are set aside, since their labels cannot go with the rest, as when text "
-                "meets numbers; record their labels again, in the type of the predictions.",
+                "meets numbers. Record a wrong label again; name a prediction that means no answer, such "
+                "as 'error', as the template's unanswered=.",
                 f"{refused:,}",
             )
         self._refused = refused

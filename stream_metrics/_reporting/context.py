@@ -50,7 +50,8 @@ class Context:
 
 
 def record_of(reading: Reading) -> Record:
-    left_out = LeftOut(unmatched=reading.health["unmatched"], unexplained=reading.snapshot.skipped)
+    unmatched, refused = reading.health["unmatched"], reading.health["refused"]
+    left_out = LeftOut(unmatched=unmatched, unexplained=reading.snapshot.skipped, refused=refused)
     labelled = None if reading.labelled is reading.snapshot else reading.labelled
     monitored = Monitored(reading.served, labelled, reading.mature_after, reading.matured)
     doubts = reading.verdict.as_doubts()

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from .._counters.measures import is_class_average
 from .._formulas.metric import split_name
 from .._state.about import DIFFERENCE
 from .change import Change
@@ -46,7 +47,14 @@ def look_up(report: Summary | Change, given: str) -> Found:
     except TypeError:
         raise ValueError(f"{metric} needs an argument of its own; name another metric.") from None
     unscored = sum(max(side.rows - side.whole.holder(metric).rows, 0) for side in sides.values())
-    return Found(values, unscored, any(side.whole.lacks_a_class(metric) for side in sides.values()))
+    return Found(values, unscored, any(_lacks_a_class(side, metric) for side in sides.values()))
+
+
+def _lacks_a_class(summary: Summary, metric: str) -> bool:
+    """Another class may be known by its name alone, or from the rows that were not chosen."""
+    knows_more = bool(summary.context.view) or summary.whole.positive not in (None, *summary.labels)
+    is_of_one = len(summary.labels) == 1 and is_class_average(metric)
+    return (is_of_one and knows_more) or summary.whole.lacks_a_class(metric)
 
 
 def _of_summary(summary: Summary, name: str, place: int) -> tuple[float, ...]:

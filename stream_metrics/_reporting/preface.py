@@ -93,9 +93,12 @@ def doubts(summary: Summary) -> list[str]:
         sentences.append(
             f"Rows that could not be counted, for want of a time, weight or score: {uncounted:,}."
         )
-    return sentences + [
-        sentence.format(tallies[name]) for name, sentence in _LOSSES.items() if tallies.get(name)
-    ]
+    for name, sentence in _LOSSES.items():
+        if tallies.get(name):
+            sentences.append(sentence.format(tallies[name]))
+            if name == "unmatched" and "timed_out" in tallies:  # Only a monitor lets go of ids.
+                sentences[-1] += " Check the ids, and raise max_wait if labels come later than that."
+    return sentences
 
 
 def verdict(contrast: Contrast, *, of_models: bool) -> str:

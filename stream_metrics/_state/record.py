@@ -20,6 +20,7 @@ class LeftOut(NamedTuple):
     uncounted: int = 0  # They lack a time, a weight, or the score that is all the model gave.
     unmatched: int = 0  # No prediction has their id.
     unexplained: int = 0  # An accumulator skipped them, and kept no reason.
+    refused: int = 0  # A monitor set them aside, since their labels cannot go with the rest.
 
     def plus(self, other: "LeftOut") -> "LeftOut":
         return LeftOut(*map(operator.add, self, other))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from .accumulator import Accumulator
@@ -19,17 +19,17 @@ _MOST_READ = 1 << 20
 class Origin(NamedTuple):
     """A log, checkpoint or monitor as a run found it. All but the size are digests."""
 
-    place: str  # Its path, and how it was read.
+    place: str  # Its path, and the columns that were read.
     size: int = 0
     stage: str = ""
     outline: str = ""  # Of ever longer starts of a log, so that it only gets longer as the log grows.
 
     @classmethod
-    def of_log(cls, path: str, options: Mapping[str, Any], dated: bool) -> Self:
+    def of_log(cls, path: str, columns: Sequence[str], dated: bool) -> Self:
         with open(path, "rb") as log:
             size, start = os.fstat(log.fileno()).st_size, log.read(_MOST_READ)
         stage = _digest([_stamp(path, dated), hashlib.sha256(start).hexdigest()])
-        return cls(_digest([os.path.realpath(path), options]), size, stage, _outline(start))
+        return cls(_digest([os.path.realpath(path), columns]), size, stage, _outline(start))
 
     def holds(self, other: "Origin") -> bool:
         """Whether it is the other, or the other with more rows added."""

@@ -169,3 +169,38 @@ def test_a_shard_in_which_the_model_only_failed_adds_up_to_the_whole(report):
     merged = report(f"y,p\n{working}").state.merge(report(f"y,p\n{failing}").state)
     assert merged == report(f"y,p\n{working}{failing}").state
     assert (merged.accuracy(), merged.recall()) == (2 / 5, 1 / 2)
+
+
+TABLE = "y,p,n\nyes,yes,8\nyes,no,2\nno,yes,1\nno,no,9\n"
+
+
+@pytest.mark.parametrize(
+    "margins",
+    [
+        "yes,All,10\nno,All,10\nAll,yes,9\nAll,no,11\nAll,All,20\n",
+        "Sum,yes,9\nSum,no,11\n",
+        "yes,,10\nno,,10\n,,20\n",
+    ],
+)
+def test_margins_are_no_class(refusal, margins):
+    assert "totals" in refusal(TABLE + margins, "--true y --pred p --count n")
+
+
+@pytest.mark.parametrize(
+    "log, rows",
+    [(TABLE + "yes,,10\nno,,10\n", 40), (TABLE + "all,all,7\n", 27), ("y,p,n\nALL,ALL,5\nAML,AML,5\n", 10)],
+)
+def test_lines_that_only_look_like_margins_are_counted(report, log, rows):
+    assert report(log, "--true y --pred p --count n").state.n == rows
+
+
+@pytest.mark.parametrize("yes, no, stray", [("spam", "ham", "error"), (1, 0, -1)])
+def test_a_third_prediction_beside_two_classes_gets_a_note(report, yes, no, stray):
+    log, options = f"y,p\n{yes},{yes}\n{no},{no}\n{no},{stray}\n", f"--true y --pred p --pos-label {yes}"
+    assert "--class" in report(log, options).err
+    assert report(log, f"{options} --class {yes} --class {no}").json["metrics"]["specificity"] == 0.5
+
+
+def test_scores_in_another_order_are_refused_whatever_their_letter_case(refusal):
+    log, options = "y_Cat,y_Dog,s_dog,s_cat\n1,0,0.1,0.9\n", "--multilabel --true y_Cat --true y_Dog"
+    assert "different orders" in refusal(log, f"{options} --score s_dog --score s_cat")

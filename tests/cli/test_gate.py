@@ -204,3 +204,33 @@ def test_two_models_show_who_did_not_answer(run):
 def test_a_handful_of_rows_names_no_better_model(run):
     Path("log.csv").write_text("y,p,q\n" + "1,0,1\n0,1,0\n" * 2 + "1,0,1\n")
     assert "cannot tell yet" in " ".join(run(f"report log.csv {YP} --pred q").out.split())
+
+
+def test_an_average_needs_a_class_that_was_named_or_lies_in_another_slice(report, attempt, run):
+    assert attempt("y,p\nham,ham\n", "--true y --pred p --pos-label spam --require macro_f1>0.9").code == 3
+    report("y,p,site\nham,ham,a\nspam,spam,b\nham,ham,b\n", "--true y --pred p --by site")
+    for site, code in (("a", 3), ("b", 0)):
+        assert run(f"show state.json --where site={site} --require balanced_accuracy>0.9").code == code
+
+
+def test_rows_that_a_monitor_sets_aside_need_a_decision(run):
+    with sm.Monitor("live.db", sm.ConfusionMatrix()) as monitor:
+        for id in range(10):
+            monitor.record_prediction(id, 1 if id < 6 else "error")
+        monitor.record_labels(range(10), [1] * 10)
+    done = run("show live.db --require rows>0")
+    assert done.code == 3 and "4 rows had labels that cannot go with the rest" in done.err
+    assert run("show live.db --require rows>0 --unanswered skip").code == 0
+
+
+def test_clusters_widen_the_reweighted_reading_too(report):
+    """Each patient has ten like rows, so the interval must be about that of one row each."""
+    patients = [(1, 1)] * 180 + [(0, 1)] * 20 + [(1, 0)] * 12 + [(0, 0)] * 188 + [("", 0)] * 1800
+    lines = [f"{y},{p},{id}\n" for id, (y, p) in enumerate(patients)]
+    once, clustered, plain = (
+        report("y,p,id\n" + "".join(lines * times), f"--true y --pred p {more}").json["intervals"]["recall"][
+            0
+        ]
+        for times, more in ((1, ""), (10, "--cluster id"), (10, ""))
+    )
+    assert clustered < once + 0.02 < plain - 0.03

@@ -396,3 +396,10 @@ def test_stored_records_open_whole(run, name):
     assert done.code == 3 and "1 row had a label but no prediction" in done.err
     run("merge -o copy.json", path)
     assert json.loads(Path("copy.json").read_text()) == json.loads(path.read_text())
+
+
+@pytest.mark.parametrize("other", ["--unanswered skip", "--ignore-label 7"])
+def test_one_log_read_with_other_options_is_refused(report, run, other):
+    report("y,p\n1,1\n1,\n7,0\n0,?\n")
+    assert run(f"report log.csv --true Y --pred p {other} --save other.json").code == 0
+    assert "count twice" in run("show state.json other.json").err

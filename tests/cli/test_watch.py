@@ -415,6 +415,14 @@ def test_an_alarm_fires_when_predictions_turn_into_errors(once, answer):
     assert "ALARM" in once(options, code=3).err
 
 
+@pytest.mark.parametrize("score", ["error", "NaN", "inf"])
+@pytest.mark.parametrize("truth, metric", [(1, "recall"), (0, "specificity")])
+def test_an_alarm_fires_when_scores_turn_into_errors(run, score, truth, metric):
+    append("y,s\n" + "1,0.9\n0,0.1\n" * 100 + f"{truth},{score}\n" * 200)
+    done = run(f"watch log.csv --true y --score s --threshold 0.5 --once --alarm {metric} --below 0.9")
+    assert done.code == 3 and "ALARM" in done.err
+
+
 def test_an_alarm_takes_weights_up_to_the_heaviest(once):
     append("y,p,w\n" + "1,1,1\n" * 200 + "1,0,20\n" * 100)
     options = "--alarm recall --below 0.9 --weight w"
