@@ -311,6 +311,7 @@ cdef class Order:
 
 
 @cython.final
+@cython.no_gc  # It can be in no cycle, and a store may hold so many that the collector would be kept busy.
 cdef class Bins:
     cdef Bin* bins  # In the order of their coming. Emptied ones stay until the index is next built.
     cdef Surplus* surplus
