@@ -1,6 +1,6 @@
 """How often the 95% intervals for clustered and paired rows hold the truth. Prints docs/study.md's tables.
 
-Usage: python tests/benchmarks/sample_coverage.py [samples] [clusters | classes | paired | points]
+Usage: python tests/benchmarks/sample_coverage.py [samples] [clusters | lost | classes | paired | points]
 """
 
 import sys
@@ -14,7 +14,7 @@ import stream_metrics as sm
 from stream_metrics._state.seam import seam
 
 SAMPLES = int(sys.argv[1]) if len(sys.argv) > 1 else 300
-PARTS = sys.argv[2:] or ["clusters", "classes", "paired", "points"]
+PARTS = sys.argv[2:] or ["clusters", "lost", "classes", "paired", "points"]
 
 
 def filled(state, *columns, **more):
@@ -109,6 +109,25 @@ def clusters():
         line(f"{count:,}", sizes, f"{share:.0%}", alike, f"{ndtr(gap / 2):.2f}", *held)
 
 
+def missed(rng, clusters, size, share, scattered):
+    """Positive rows, of which some are missed one by one, and a `share` of the clusters as a whole."""
+    cluster = np.repeat(np.arange(clusters), size)
+    found = (rng.random(clusters) >= share)[cluster] & (rng.random(len(cluster)) >= scattered)
+    return np.ones(len(found), bool), found, cluster + rng.integers(10**12)
+
+
+def lost():
+    def count(wrap, *columns, **ids):
+        return [filled(wrap(sm.ConfusionMatrix()), *columns, **ids)]
+
+    designs = (100, 10), (100, 30), (500, 10)
+    head("Clusters missed", "Other rows missed", *(f"{count} of {size} rows" for count, size in designs))
+    for share, scattered in (0.01, 0), (0.01, 0.05), (0.02, 0.05), (0.05, 0.05):
+        draw = partial(missed, share=share, scattered=scattered)
+        held = (next(coverage(draw, count, [(0, "recall", {})], design)) for design in designs)
+        line(f"{share:.0%}", f"{scattered:.0%}", *held)
+
+
 def tagged(rng, clusters, size):
     """Three tags of 40, 20 and 10% of the clusters, whose scores are calibrated; and a class for each row."""
     cluster, shares = np.repeat(np.arange(clusters), size), np.array([0.4, 0.2, 0.1])
@@ -197,4 +216,4 @@ def points():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
     for part in PARTS:
-        {"clusters": clusters, "classes": classes, "paired": paired, "points": points}[part]()
+        {"clusters": clusters, "lost": lost, "classes": classes, "paired": paired, "points": points}[part]()
