@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .curves import Floats, Wholes, roc_auc
+from .curves import Floats, Wholes
 from .delong import ADDED_ROWS, placements
 
 Bits = NDArray[Any]  # of np.uint64
 
 _TWO = np.float64(2).view(np.uint64)  # From 2 up, a histogram drops a number's bits plainly.
 _SIZE_BITS = 28  # of a score's magnitude, after two for its region: about six digits
+_STEEPEST = 40  # A bin of distinct scores seldom has more than so many times the rows of the next.
 _STRIDES = 16, 8, 4, 2, 1
 # Runs of 32, 16, ... 1 bits with gaps as long between them.
 _RUNS = [np.uint64((2**64 - 1) // (2**stride + 1)) for stride in (32, *_STRIDES)]
@@ -85,14 +86,17 @@ def _deviations(model: Ranked, side: int, keys: Bits, in_cells: Floats) -> tuple
 
 
 def _binning_error(model: Ranked) -> float:
-    """The most that its bins can have moved the AUC. Without it, enough rows would tell a model from itself.
+    """The most that its bins are likely to have moved the AUC: half the share of the pairs that they tie.
 
-    A score of 0 to 100, say, may have all its sure rows in one bin.
+    Without it, enough rows would tell a model from itself in percent, whose sure rows share one bin. A bin
+    that towers over its neighbours holds mostly real ties, as at a floor, and those are no error.
     """
     if not model.is_coarse:
         return 0.0
-    rows = model.rows.astype(object).T  # Their products may not fit 64 bits.
-    return roc_auc(rows[0], rows[1], tie_halves=2) - roc_auc(rows[0], rows[1])
+    rows = model.rows.astype(float)
+    sizes = np.pad(rows.sum(axis=1), 1)
+    mixed = np.minimum(_STEEPEST * np.maximum(sizes[:-2], sizes[2:]) / sizes[1:-1], 1)
+    return math.fsum((rows.prod(axis=1) * mixed**2).tolist()) / float(rows.sum(axis=0).prod()) / 2
 
 
 def _key(score: Any) -> Any:

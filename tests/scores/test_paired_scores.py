@@ -145,3 +145,15 @@ def test_a_model_is_not_told_from_itself_in_percent_though_its_sure_rows_share_a
     readers.update_many(y, {"p": chances, "percent": 100 * chances})
     gap, low, high = readers.difference("roc_auc")
     assert abs(gap) > 0.01 and low < 0 < high and readers.delong() > 0.05
+
+
+@pytest.mark.parametrize("ends", [(0, None), (0, 1), (-0.3, 1.7)])
+def test_real_ties_at_a_floor_or_a_ceiling_cost_the_test_no_power(ends):
+    rng = np.random.default_rng(0)
+    y = rng.random(30_000) < 0.3
+    signal = rng.normal(y * 1.0)
+    scores = {name: rng.normal(signal, noise).clip(*ends) for name, noise in (("old", 0.5), ("new", 0.1))}
+    binned, exact = (sm.ScoreComparison("old", "new", max_bins=bins) for bins in (4096, 10**5))
+    for readers in (binned, exact):
+        readers.update_many(y, scores)
+    assert np.allclose(binned.difference("roc_auc"), exact.difference("roc_auc"), rtol=0, atol=0.001)
