@@ -15,7 +15,8 @@ from .decoded import DecodedCells, present
 from .evidence import HIT, MISS, NO_TRIAL, Ints, Key, Mask, Trials, grouped
 from .rule import Rule
 
-# Labels that an alarm cannot judge may all be misses, so they are passed over only if few beside its trials.
+# Labels that an alarm cannot judge are passed over. From this share of its trials they are a doubt, since
+# they may all be misses, and from this share of all the labels it is blind.
 _STRAY_SHARE = 0.05
 
 
@@ -56,6 +57,15 @@ class AlarmView:
         decoded = self._decoded
         is_met = self._named in {*decoded.truths, *decoded.answers, *decoded.template.declared}
         return self._named if self.rule.has_positive and not is_met else None
+
+    def strays(self, chosen: Ints) -> list[Label]:
+        """The labels that it passes over, if they are enough to matter."""
+        decoded, cells = self._decoded, self.cells[chosen]
+        others = decoded.truths.keys() - self._classes
+        codes = [code for code in present(cells.true) if decoded.values[code] in others]
+        rows = cells.rows[np.isin(cells.true, codes) & self.matters[cells.pred]].sum()
+        trials = cells.rows[self.outcome[chosen] != NO_TRIAL].sum()
+        return [decoded.values[code] for code in codes] if rows > _STRAY_SHARE * trials else []
 
     def trials(self, chosen: Ints) -> Trials:
         return self._trials(chosen, self.outcome[chosen], self.cells.weight[chosen] / self.rule.max_weight)
@@ -121,8 +131,7 @@ class AlarmView:
         if self.rule.has_positive and named is not None and named not in labels and is_slip:
             return f"its pos_label {quoted(named)} is not among {listed(labels)}; check it for a typo"
         strays = sum(rows for label, rows in truths.items() if label not in self._classes)
-        trials = self.cells.rows[self.outcome != NO_TRIAL].sum()
-        is_common = strays > 0 and strays >= _STRAY_SHARE * (strays + trials)
+        is_common = strays > 0 and strays >= _STRAY_SHARE * sum(truths.values())
         has_other_classes = is_common and len(set(map(type, truths))) == 1
         if (
             self.rule.has_positive

@@ -73,8 +73,13 @@ def _of_alarm(judgement: Judgement, mature: Ints, recent: Ints) -> str | None:
         since = "yet" if judgement.kept.start == EARLIEST else "since it was added or reset"
         return f"has judged no row {since}; it will once a labelled row that counts towards {metric} matures"
     # Once the rows before a silence have been let go, nothing else would tell of it.
-    if view.trials(mature).rows.sum() < ROWS_EXPECTED and not len(view.trials(recent).rows):
-        return f"has had no row that counts towards {metric} lately, so its value is unknown; {_CHECK_LABELS}"
+    held = view.trials(mature)
+    if held.rows.sum() < ROWS_EXPECTED and not (held.block + WEEK > view.cells.start[mature[-1]]).any():
+        return f"has had no row that counts towards {metric} for a week; {_CHECK_LABELS}"
+    if strays := view.strays(mature):
+        return (
+            f"passes over the labels {listed(strays, _MOST_NAMED)}, which may hide its misses; correct them"
+        )
     if unknown_in := _unknown_in(view, mature) or _unknown_in(view, recent):
         where = _where([view.rule.named(key) for key in unknown_in if key])
         return (

@@ -60,9 +60,11 @@ class _Blocks:
     def lags(self) -> Ints:
         """How long after each gap its next rows were written, as where a nightly job records them."""
         written = np.minimum.accumulate(self._written[::-1])[::-1]  # One straggler makes no lag.
-        # History that is loaded in two sittings is far older than the pause between them, and is no such job.
-        lags: Ints = (written - self.newest)[1:].clip(0, 2 * np.diff(written))
-        return lags
+        lags, pauses = (written - self.newest)[1:].clip(0), np.diff(written)
+        # History that is loaded in a few sittings is far older than the pauses, but its lag does not recur.
+        last = lags[pauses > HOUR // 2][-_STEADY_BLOCKS:]
+        usual = last.min() if len(last) == _STEADY_BLOCKS else 0
+        return np.asarray(np.minimum(lags, np.maximum(2 * pauses, usual)))
 
     def is_silent(self, until: int, first: int, gaps: Ints) -> bool:
         """For over twice the longest gap. Until a week has been seen, the next gap may be a weekend."""

@@ -368,7 +368,31 @@ def test_misses_that_are_labelled_in_another_type_are_a_doubt_however_rare_fraud
         monitor.record_labels(range(4950), [1] * 50 + [0] * 4900)
         monitor.record_labels(range(4950, 5000), ["1"] * 50)
         monitor.record_prediction("next", 1, at=clock(3))
-        assert verdict(monitor).status == "doubt" and "text and numbers" in doubts(monitor)
+        assert verdict(monitor).status == "doubt" and "passes over the labels '1'" in doubts(monitor)
+        monitor.record_labels(range(50, 100), [1] * 50)
+        assert verdict(monitor).status == "alarm"
+
+
+@pytest.mark.parametrize("hours, behind", [(1, 6), (24, 96)])
+def test_a_job_that_always_runs_behind_is_no_outage(hours, behind, file, clock):
+    with watched(file, mature_after="1d") as monitor:
+        for turn in range(9 * 24 // hours):
+            ids, end = range(24 * turn, 24 * turn + 24), clock((turn * hours + behind) / 24) - behind * HOUR
+            monitor.record_predictions(ids, [1] * 24, at=end - np.arange(24) * hours * 150)
+            monitor.record_labels(ids, [1] * 24)
+            monitor.flush()
+        clock(((turn + 0.9) * hours + behind) / 24)
+        assert verdict(monitor).status == "ok"
+
+
+def test_rare_positives_are_no_doubt_in_a_short_window(file, clock):
+    window = sm.TimeWindow(sm.ConfusionMatrix(), span="1h", step="1h")
+    with watched(file, template=window, mature_after="1h", max_wait="3d") as monitor:
+        for day in range(20):
+            ids = np.arange(100) + 100 * day
+            monitor.record_predictions(ids, ids % 200 == 50, at=clock(day) - np.arange(100) * 864)
+            monitor.record_labels(ids, ids % 200 == 50)
+            assert verdict(monitor).status == "ok"
 
 
 @pytest.mark.parametrize("template", [None, sm.TimeWindow(sm.ConfusionMatrix(), span="5d", step="1d")])
