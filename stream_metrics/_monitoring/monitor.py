@@ -113,7 +113,7 @@ class Monitor(Generic[A]):
             self._writer.on_fork = self._courier.start
             if may_start_threads():
                 self._courier.start()
-            atexit.register(self._judge_and_deliver)
+            atexit.register(self._at_exit)
 
     def record_prediction(
         self,
@@ -233,7 +233,7 @@ class Monitor(Generic[A]):
         """Flush, take no more rows, and let go of the store. The monitor can still be read."""
         self.flush()
         self._judge_and_deliver()
-        atexit.unregister(self._judge_and_deliver)
+        atexit.unregister(self._at_exit)
         self._flush_and(lambda _: self._store.db.rest(for_good=True))
         self._writer.closed = True
 
@@ -251,6 +251,10 @@ class Monitor(Generic[A]):
 
     def _flush_and(self, job: Callable[[float], T], patience: float = PATIENCE) -> T:
         return self._writer.flush_and(partial(job, patience), patience, leave_if_stuck=patience < PATIENCE)
+
+    def _at_exit(self) -> None:
+        if not self._writer.unwritten:  # Or else the store is down, and has held up the end long enough.
+            self._judge_and_deliver()
 
     def _judge_and_deliver(self) -> None:
         """For the last time, so that a short job tells of its own firings."""

@@ -6,6 +6,7 @@ from datetime import UTC
 from typing import Any
 
 from .._alarms.blocks import EARLIEST, LATEST
+from .._errors import Refusal, quoted
 from .._inputs.readers import ABSENT
 from .._inputs.times import to_datetime
 from .._inputs.weights import as_size
@@ -34,6 +35,8 @@ class Search:
         self._by = Selection.read(shape.description, by, None, None).by
         self._since = EARLIEST if since is None else intake.time(since, "since")
         self._until = LATEST if until is None else intake.time(until, "until")
+        if self._until < self._since:
+            raise Refusal(f"until ({until}) is before since ({since})", "swap them", "until")
 
     def run(self, db: Database, horizon: int) -> list[dict[str, Any]]:
         where, values = self._narrowed()
@@ -43,8 +46,11 @@ class Search:
             rows = db.with_ids(query, max(self._since, horizon), self._until, *values, most)
             found = [self._as_dict(id, row) for id, row in rows if self._matches(row)]
             if len(found) >= self._limit or len(rows) < most:
-                return found[: self._limit]
+                break
             most *= 8
+        if self._label and not found:
+            _check_kind(json.loads(self._label), db)
+        return found[: self._limit]
 
     def _narrowed(self) -> tuple[str, list[str]]:
         """SQL that passes over most of the rows that do not match, and no row that does."""
@@ -80,3 +86,12 @@ class Search:
             **self._shape.values(json.loads(prediction)),
             "w": float(worth or 1) * float(weight or 1),
         }
+
+
+def _check_kind(asked: object, db: Database) -> None:
+    """No row has a label of the other type, which must not read as that there are no misses."""
+    held = json.loads(db.one("SELECT max(label) FROM (SELECT label FROM {p}ids LIMIT 1000) AS few") or "null")
+    if {type(asked), type(held)} == {int, str}:
+        raise Refusal(
+            f"The labels are like {quoted(held)}, not {quoted(asked)}", "give one of them", "y_true"
+        )

@@ -744,3 +744,14 @@ def test_a_wrong_clock_that_returns_is_doubted_again(path, monkeypatch):
         with_clock_off(60 * DAY + 3 * HOUR, monkeypatch, lambda: predict("returns"))
         monitor.record_label("awaited", 1)
         assert (monitor.coverage().labelled, monitor.coverage().timed_out) == (1, 0)
+
+
+def test_a_mistaken_search_does_not_read_as_no_misses(path):
+    with sm.Monitor(path, sm.ConfusionMatrix()) as monitor:
+        monitor.record_prediction(1, "ok")
+        monitor.record_label(1, "fraud")
+        assert monitor.rows(y_true="ok") == []
+        with pytest.raises(ValueError, match="like 'fraud'"):
+            monitor.rows(y_true=1, y_pred=0)
+        with pytest.raises(ValueError, match="swap them"):
+            monitor.rows(since="2024-03-02", until="2024-03-01")
