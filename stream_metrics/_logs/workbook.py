@@ -6,6 +6,7 @@ import re
 import warnings
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
@@ -17,7 +18,7 @@ from openpyxl.utils import column_index_from_string
 
 from .._errors import listed, quoted
 from .header import TITLE_LINES, Header
-from .settings import Settings
+from .settings import TABLE_CELLS, Settings
 from .source import Note
 
 LARGEST = 1 << 30  # Unpacked.
@@ -56,18 +57,29 @@ def sheet_of(path: str, settings: Settings, note: Note) -> tuple[str, bytes]:
                 f"formulas in {quoted(layout.names[place])} were never calculated, so the file lacks "
                 "their values. Open it in a spreadsheet program, recalculate and save it."
             )
-    for column, top, bottom in merged:
-        if int(top) > header_lines:
-            _fill_down(rows[int(top) - 1 : int(bottom)], column_index_from_string(column.decode()) - 1)
+    _fill_down(rows, [found for found in merged if int(found[1]) > header_lines], layout)
     return title, _as_csv(rows)
 
 
-def _fill_down(rows: Sequence[Row], place: int) -> None:
+def _fill_down(rows: Sequence[Row], merged: Iterable[Sequence[bytes]], layout: Header) -> None:
     """A merged cell shows its value beside all its rows, but only the first of them stores it."""
-    if rows and place < len(rows[0]):
-        for row in rows[1:]:
-            row += [None] * (place + 1 - len(row))
-            row[place] = rows[0][place]
+    roles, shared = {place: role for role, place in layout.places.items()}, defaultdict[int, list[int]](list)
+    for column, top, bottom in merged:
+        if (place := column_index_from_string(column.decode()) - 1) in roles:
+            for number in range(int(top), min(int(bottom), len(rows))):
+                shared[number].append(place)
+    for number, places in sorted(shared.items()):
+        row, above = rows[number], rows[number - 1]
+        if not (own := {place for place, cell in enumerate(row) if cell is not None}):
+            continue
+        if own.isdisjoint(roles) or any(roles[place] in ("count", *TABLE_CELLS) for place in places):
+            raise ValueError(
+                f"line {number + 1} shares merged cells with the line above, so the two may be one row or "
+                "two. Unmerge the cells, and give each row one line with its own values."
+            )
+        row += [None] * (len(above) - len(row))
+        for place in (place for place in places if place < len(above)):
+            row[place] = above[place]
 
 
 def _is_formula(cell: Row) -> bool:

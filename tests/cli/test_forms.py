@@ -219,3 +219,13 @@ def test_one_formula_without_a_value_is_refused_unless_its_result_is_empty_text(
             valued.writestr(name, part.replace(b'<c r="B3"', b'<c r="B3" ' + result))
     done = attempt(Path("valued.xlsx").read_bytes())
     assert done.code == code and ("never calculated" in done.err) == bool(code)
+
+
+@pytest.mark.parametrize("columns, options", [("AB", ""), ("AC", "--count n")])
+def test_merged_cells_that_may_be_one_row_or_two_are_refused(refusal, columns, options):
+    workbook(["y", "p", "n", "finding"], [1, 1, 8, "a"], [1, 0, 8, "b"])
+    book = openpyxl.load_workbook("made.xlsx")
+    for column in columns:
+        book.active.merge_cells(f"{column}2:{column}3")
+    book.save("made.xlsx")
+    assert "line 3 shares merged cells" in refusal(Path("made.xlsx").read_bytes(), f"{YP} {options}")
