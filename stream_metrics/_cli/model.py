@@ -187,6 +187,7 @@ class Model:
                     rows.counted & (abs(scores[0] + scores[1] - 1) > MOST_GAP),
                     "the two --score do not add up to 1, so they are hardly the chances of two classes. "
                     "If they are two models, name them unlike the classes and leave out --pred.",
+                    garbled=True,
                 )
         return np.column_stack(scores) if self.classes else scores[0]
 

@@ -83,9 +83,9 @@ class _Attempt:
             hint = " If the labels are in a log of their own, name it as --truth-from." if paths[1:] else ""
             table, self.with_rows = self._loaded(Table("rows", self.database, settings), paths, hint)
         check_times(table)
-        check_margins(table)
         self.status("Counting")
         counter.count(table)
+        check_margins(table)
         for text in (
             *self.notes,
             *counter.notes(),
@@ -104,7 +104,9 @@ class _Attempt:
         loaded = []
         for path in paths:
             name = "standard input" if path == "-" else path
-            settings = replace(table.settings, from_folders=folder_values(path))
+            settings = replace(
+                table.settings, from_folders=(*table.settings.from_folders, *folder_values(path))
+            )
             self.status(f"Reading {name}")
             try:
                 with opened(self.files[path], name, settings, self.database, self.notes.append) as log:

@@ -1,8 +1,11 @@
 """What looks like a slip in a log, although it could be counted."""
 
+import math
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
 from unicodedata import normalize
 
 import numpy as np
@@ -10,16 +13,17 @@ import numpy as np
 import stream_metrics as sm
 
 from .._errors import listed, quoted
+from .._inputs.keys import without_zeros
 from .._inputs.times import SECOND
 from .._logs import spelling
 from .._logs.grouped import Table
 from .._logs.label_kinds import Labels
 from .._logs.rows import Rows
 from .._logs.settings import LABELS
+from .._logs.totals import names_a_total
 from .model import Columns, Model
 
 _CALENDAR_NUMBERS = {"%Y": (1900, 2100), "%Y%m": (190_001, 210_012)}
-_MARGINS, _NULLS = ("all", "(all)", "sum", "total", "grand total"), ("", "null", "na", "\\n")
 _COUNT_NAME = re.compile(
     r"n|cnt|len|size|freq(uency)?|(n|num)_?(rows|cases|obs)|(\w+_)?counts?(_star)?(\(.*\))?"
 )
@@ -85,7 +89,7 @@ def about_slices(names: Sequence[str], keys: Collection[tuple[str | None, ...]])
 
 def _look_of_slice(text: str) -> str:
     """Versions such as 1.10 and 11.0 differ only in their marks, so those count."""
-    return normalize("NFKC", text).casefold().removesuffix(".")
+    return without_zeros(normalize("NFKC", text).casefold().removesuffix("."))
 
 
 def about_model(model: Model) -> Iterator[str]:
@@ -125,23 +129,32 @@ def about_totals(table: Table) -> Iterator[str]:
 
 
 def check_margins(table: Table) -> None:
-    """Counted lines may come with their sums: by a word from pandas and R, and by nulls from SQL's ROLLUP."""
+    """Counted lines may come with their sums: by a word from a pivot table, or by nulls from SQL's ROLLUP."""
     settings = table.settings
-    if not (settings.count and settings.true and settings.pred) or settings.tp or settings.classes:
+    amount = "count" if settings.count else "weight" if settings.weight else None
+    if not (amount and settings.true and settings.pred) or settings.tp or settings.classes:
         return
-    for words in (_MARGINS, _NULLS):
-        marks = (f"list_contains($1, lower(trim(coalesce({side}, ''))))" for side in LABELS)
-        query = (
-            f"SELECT {', '.join(marks)}, sum(count_value), count(DISTINCT (truth, pred)) FROM {table.name}"
+    lines = table.database.ask(f"SELECT truth, pred, sum({amount}_value) FROM {table.name} GROUP BY ALL")
+
+    def sums(is_marked: Callable[[str], bool]) -> tuple[float, dict[tuple[bool, ...], float]]:
+        """Of the lines with no marked label, if there are several, and of the others by their marks."""
+        mark, found = cache(lambda label: is_marked(spelling.clean(label))), defaultdict(list)
+        for *labels, total in lines:
+            found[tuple(map(mark, labels))].append(total or 0)
+        plain = found.pop((False, False), [])
+        return sum(plain) * (len(plain) > 1), {marks: sum(own) for marks, own in found.items()}
+
+    rows, named = sums(names_a_total)
+    times = [total / rows for total in named.values() if rows]
+    has_words = times and all(each > 0.5 and math.isclose(each, round(each)) for each in times)
+    rows, nulls = sums(lambda text: spelling.is_missing(text, settings, True))
+    # The grand total has no label at all, and no other margin is much larger.
+    grand = nulls.get((True, True), 0) if settings.count else 0
+    if has_words or (grand and all(0 < rows <= total < 2 * grand for total in nulls.values())):
+        raise ValueError(
+            f"The lines {'with a label such as All or Sum' if has_words else 'without a label'} add up to "
+            "the rest, so they are totals; take them out. If they are not, give each --class."
         )
-        parts = {(t, p): sums for t, p, *sums in table.database.ask(f"{query} GROUP BY ALL", list(words))}
-        rows, pairs = parts.pop((False, False), (0, 0))
-        has_margins = bool(parts) if words is _MARGINS else (True, True) in parts
-        if has_margins and pairs > 1 and all(total == rows for total, _ in parts.values()):
-            raise ValueError(
-                f"The lines {'with a label such as All or Sum' if words is _MARGINS else 'without a label'} "
-                "add up to the rest, so they are totals; take them out. If they are not, give each --class."
-            )
 
 
 def check_times(table: Table) -> None:

@@ -1,5 +1,6 @@
 """The keys of a row's slices, and columns of them."""
 
+import re
 import sys
 from collections.abc import Mapping
 from datetime import date
@@ -58,3 +59,8 @@ def _by_name(by: Any, names: tuple[str, ...]) -> dict[str, Any]:
         given = quoted(by) if columns is None else listed(list(columns))
         raise ValueError(f"by has {given}, but needs a dict or a data frame with {listed(names)}.")
     return {name: by[name] for name in names}
+
+
+def without_zeros(key: str) -> str:
+    """A column with gaps writes 1 as 1.0."""
+    return re.sub(r"^(-?[0-9]+)\.0+$", r"\1", key)

@@ -11,6 +11,7 @@ from .._reporting.safe import counted
 from .duck import Database
 from .grouped import Table, fields_of, grouping
 from .label_kinds import Labels
+from .named_columns import position
 from .settings import LABELS, Settings, kind
 from .source import Note, Place, literal
 from .spelling import NO_LIST, clean
@@ -26,9 +27,11 @@ def served_table(database: Database, settings: Settings) -> Table:
 
 def labels_table(served: Table, settings: Settings) -> Table:
     """Where both logs have a column, a label's own value is read only to count it without a prediction."""
-    taken = set(served.roles) - {"id"}
-    both = taken.intersection(settings.roles(*_IN_EITHER_LOG) if settings.unanswered == "wrong" else ())
-    return Table("labels", served.database, replace(settings, elsewhere=taken - both, optional=both))
+    taken, names = set(served.roles) - {"id"}, settings.names
+    roles = settings.roles(*_IN_EITHER_LOG) if settings.unanswered == "wrong" else []
+    both = {role for role in roles if role in taken and position(names[role]) is None}
+    blanks = [(names[role], "") for role in both]
+    return Table("labels", served.database, replace(settings, elsewhere=taken - both, from_folders=blanks))
 
 
 class Join(Table):

@@ -50,10 +50,10 @@ class Rows:
         self.texts = {role: mapped(column, spelling.clean) for role, column in lot.texts.items()}
         self.pending: Mask = lot.values["pending"]
         self.counted, self.fit = np.ones(len(lot), bool), np.ones(len(lot), bool)
+        self.garbled = np.zeros(len(lot), bool)  # Those that have a truth, and a model's output at fault.
         self.reasons = np.empty(len(lot), object)
         self.repeats = self._counts() if settings.count else lot.values["repeats"]
         self._remarks: list[tuple[str, Mask]] = []
-        self.garbled = np.zeros(len(lot), bool)  # Those that have a truth, and a model's output at fault.
         self._sort(predicts)
         self.columns = {role: self._labels(role) for role in settings.roles(*LABELS)}
         for role in settings.roles(*NUMBERS):
@@ -119,22 +119,21 @@ class Rows:
     def lacking(self, *roles: str) -> Mask:
         return reduce(np.logical_or, map(self._lacks, roles), np.zeros(len(self.lot), bool))
 
-    def refuse(self, rows: Mask, reason: object) -> None:
+    def refuse(self, rows: Mask, reason: object, garbled: bool = False) -> None:
         """`reason` is one for all, or an array with one for each row."""
         rows = rows & self.fit
+        self.garbled |= rows & garbled
         self.reasons[rows] = reason[rows] if isinstance(reason, np.ndarray) else reason
         self.fit &= ~rows
 
     def _refuse_cells(self, role: str, rows: Mask, why: Callable[[str], str]) -> None:
         if (rows := rows & self.counted).any():
-            if kind(role) in ("pred", "score"):
-                self.garbled |= rows & self.fit
             reasons = {
                 text: f"{self._says(role, text)}, {why(text)}"
                 for text in self.texts[role][rows].distinct()[1]
             }
             said = mapped(self.texts[role], reasons.get)
-            self.refuse(rows, np.array(said.values, object)[said.codes])
+            self.refuse(rows, np.array(said.values, object)[said.codes], kind(role) in ("pred", "score"))
 
     def _says(self, role: str, text: str) -> str:
         return f"{quoted(self.settings.names[role])} is {quoted(text) if text else 'missing'}"

@@ -73,7 +73,7 @@ class Settings:
     fn: str | None = _later()
     tn: str | None = _later()
     # No options, but set for one file: the roles that it is not asked for, those that it may lack, and the
-    # values that its folders give to columns.
+    # values of the columns that it lacks, such as its folders give.
     elsewhere: Collection[str] = _later(())
     optional: Collection[str] = _later(())
     from_folders: Sequence[tuple[str, str]] = _later(())

@@ -24,6 +24,12 @@ def totals_in(layout: Header, data: Text, start: int) -> list[Span]:
     return spans if len(totals) < len(lines) else []
 
 
+def names_a_total(label: str) -> bool:
+    """Whether a pivot table might give this label to a margin, as it does "(All)" or "yes Total"."""
+    name = label.lower().strip("()")
+    return bool(_TOTAL.fullmatch(name) or _POOLED.fullmatch(name)) or name.endswith(" total")
+
+
 def _word_of_total(layout: Header, cells: list[str]) -> str | None:
     """The line's first cell, if that is a word like Total and the only word."""
     word, *sums = [cell for cell in cells if cell] or [""]

@@ -180,15 +180,25 @@ TABLE = "y,p,n\nyes,yes,8\nyes,no,2\nno,yes,1\nno,no,9\n"
         "yes,All,10\nno,All,10\nAll,yes,9\nAll,no,11\nAll,All,20\n",
         "Sum,yes,9\nSum,no,11\n",
         "yes,,10\nno,,10\n,,20\n",
+        "yes,,10\nno,,10\n,,20\n,,20\n",
+        "yes,,1\nyes,,11\nno,,10\n,,21\n",
+        "Overall,yes,9\nOverall,no,11\n",
+        "yes Total,,10\nno Total,,10\nGrand Total,,20\n",
     ],
 )
 def test_margins_are_no_class(refusal, margins):
-    assert "totals" in refusal(TABLE + margins, "--true y --pred p --count n")
+    for option in ("--count",) if margins.islower() else ("--count", "--weight"):
+        assert "totals" in refusal(TABLE + margins, f"--true y --pred p {option} n")
 
 
 @pytest.mark.parametrize(
     "log, rows",
-    [(TABLE + "yes,,10\nno,,10\n", 40), (TABLE + "all,all,7\n", 27), ("y,p,n\nALL,ALL,5\nAML,AML,5\n", 10)],
+    [
+        (TABLE + "yes,,10\nno,,10\n", 40),
+        (TABLE + "all,all,7\n", 27),
+        (TABLE + ",yes,900\n,,30\n", 20),
+        ("y,p,n\nALL,ALL,5\nAML,AML,5\n", 10),
+    ],
 )
 def test_lines_that_only_look_like_margins_are_counted(report, log, rows):
     assert report(log, "--true y --pred p --count n").state.n == rows

@@ -187,3 +187,13 @@ def test_a_label_without_a_prediction_keeps_its_own_slice_time_and_weight(report
     state = report("id,p,site,t,w\n1,1,a,2024-03-01,3\n", options).state
     assert state.select(by={"site": "a"}).pooled().recall() == 3 / 8
     assert state.select(since="2024-03-02").pooled().counts().fn == 5
+
+
+@pytest.mark.parametrize("other", ["csv", "jsonl", "parquet"])
+def test_only_some_logs_of_labels_need_repeat_a_column_of_the_predictions(report, other):
+    labels("id,y,site\n1,1,x\n2,1,b\n")
+    write(pd.DataFrame({"id": [3, 4], "y": [1, 1]}), f"more.{other}")
+    options = f"{BY_ID} --truth-from more.{other} --unanswered wrong --by"
+    log = "id,p,site\n1,1,a\n3,1,a\n"
+    assert set(report(log, options, "site").state) == {"a", "b", None}
+    assert set(report(log, options, "@3").state) == {"a", None}

@@ -423,6 +423,12 @@ def test_an_alarm_fires_when_scores_turn_into_errors(run, score, truth, metric):
     assert done.code == 3 and "ALARM" in done.err
 
 
+def test_an_alarm_fires_when_two_chances_stop_adding_up(run):
+    append("y,cat,dog\n" + "cat,0.9,0.1\ndog,0.1,0.9\n" * 100 + "cat,0,0\n" * 200)
+    options = "--true y --score cat --score dog --class cat --class dog --pos-label cat"
+    assert run(f"watch log.csv {options} --once --alarm recall --below 0.9").code == 3
+
+
 def test_an_alarm_takes_weights_up_to_the_heaviest(once):
     append("y,p,w\n" + "1,1,1\n" * 200 + "1,0,20\n" * 100)
     options = "--alarm recall --below 0.9 --weight w"
