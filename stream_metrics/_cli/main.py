@@ -76,7 +76,7 @@ def show(
     """Print the metrics of saved states, merged, or of a monitor."""
     outcome = Outcome(format, require, cost_fp, cost_fn, reference, assume, unanswered)
     record, verdict = loading.read(states, name)
-    view = View.parse(record, where or (), since, until)
+    view = View.parse(record, where or (), since, until).with_twins(record)
     sources = [shown(path, name if is_monitor(path) else None) for path in states]
     outcome.conclude(view.narrowed(record), pos_label, sources, view=view, verdict=verdict)
 

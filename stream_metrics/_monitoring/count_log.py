@@ -31,7 +31,7 @@ _COST_OF_AN_ENTRY = 10  # to a reader, in rows
 class CountEntry(NamedTuple):
     series: str
     pile: str
-    kind: str  # "packed" or "labelled" counts (see Pile), or rows "added" or "removed"
+    kind: str  # "packed" or "labelled" counts (see Pile), rows "added" or "removed", or the newest "refused"
     data: bytes
     newest: int = 0
     refused: int = 0
@@ -44,6 +44,7 @@ class Total(NamedTuple):
     counts: Accumulator
     labelled: Accumulator
     refused: int
+    newest_refused: int
 
 
 def log_rows(db: Database, ledger: Ledger, logged: Mapping[tuple[str, str, str], list[str]]) -> None:
@@ -110,6 +111,7 @@ class CountLog:
         """New accumulators with what was fetched, and the number of rows set aside."""
         piles = self._current()
         counts, refused = self._template.empty(), sum(pile.refused for pile in piles.values())
+        newest = max((pile.newest_refused for pile in piles.values() if pile.refused), default=EARLIEST)
         pooled, taken = seam(seam(counts).template()), []
         for pile in by_precedence(piles):
             try:
@@ -118,13 +120,13 @@ class CountLog:
                 seam(counts).absorb(pile.counts, checked=False)
                 taken.append(pile)
             except ValueError:
-                refused += seam(pile.counts).rows
+                refused, newest = refused + seam(pile.counts).rows, max(newest, pile.newest)
         if all(pile.labelled is None for pile in taken):
-            return Total(counts, counts, refused)
+            return Total(counts, counts, refused, newest)
         labelled = self._template.empty()
         for pile in taken:
             seam(labelled).absorb(pile.counts if pile.labelled is None else pile.labelled, checked=False)
-        return Total(counts, labelled, refused)
+        return Total(counts, labelled, refused, newest)
 
     def newest(self) -> int:
         return max((pile.newest for pile in self._current().values()), default=EARLIEST)
@@ -144,6 +146,8 @@ class CountLog:
             entries += [
                 CountEntry(self._series, name, *pair, pile.newest, pile.refused) for pair in data.items()
             ]
+            if pile.refused:
+                entries.append(CountEntry(self._series, name, "refused", b"", pile.newest_refused))
         return entries
 
     def replace(self, db: Database, ledger: Ledger, entries: Sequence[CountEntry]) -> None:
@@ -167,6 +171,8 @@ class CountLog:
         if entry.kind == "packed":
             seam(pile.counts).fill(entry.data)
             pile.newest, pile.refused = entry.newest, entry.refused
+        elif entry.kind == "refused":
+            pile.newest_refused = entry.newest
         elif entry.kind == "labelled":
             pile.labelled = pile.counts.empty()
             seam(pile.labelled).fill(entry.data)

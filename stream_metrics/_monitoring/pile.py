@@ -46,7 +46,7 @@ class Pile:
         self.counts: Accumulator = from_dict(template.to_dict(), "skip")
         # The same rows by their labels' weights alone, once any prediction has a worth.
         self.labelled: Accumulator | None = None
-        self.newest, self.refused = EARLIEST, 0
+        self.newest, self.refused, self.newest_refused = EARLIEST, 0, EARLIEST
         # Entries of the log that are not counted yet: new ones, and rows whose time is still to come.
         self.waiting: dict[str, list[bytes]] = {"added": [], "removed": []}
         self._new_rows = partial(LoggedRows, shape, describe(template).columns)
@@ -56,7 +56,9 @@ class Pile:
         added, removed = self._due("added", latest), self._due("removed", latest)
         if self.labelled is None and added.has_worths:
             self.labelled = self.counts.copy()
-        self.refused = max(self.refused + _change(self.counts, added, removed, with_worth=True), 0)
+        refused, taken_back = _change(self.counts, added, removed, with_worth=True)
+        self.refused = max(self.refused + len(refused) - taken_back, 0)
+        self.newest_refused = max([self.newest_refused, *refused])
         if self.labelled is not None:
             _change(self.labelled, added, removed, with_worth=False)
         self.newest = max(self.newest, newest := max(added.at, default=EARLIEST))
@@ -72,9 +74,11 @@ class Pile:
         return due
 
 
-def _change(counts: Accumulator, added: LoggedRows, removed: LoggedRows, with_worth: bool) -> int:
-    """Gives how many more rows are refused, as for a label "1" beside a prediction 1."""
-    changed, refused = seam(counts), 0
+def _change(
+    counts: Accumulator, added: LoggedRows, removed: LoggedRows, with_worth: bool
+) -> tuple[list[int], int]:
+    """Gives the times of the rows that are refused, as for a label "1" beside a 1, and how many such went."""
+    changed, refused, taken_back = seam(counts), [], 0
     for start in range(0, len(added.at), _ROWS_AT_ONCE):
         lot = slice(start, start + _ROWS_AT_ONCE)
         with suppress(ValueError):
@@ -85,14 +89,14 @@ def _change(counts: Accumulator, added: LoggedRows, removed: LoggedRows, with_wo
             try:
                 changed.add_row(added.row(place, with_worth), capped=False)
             except ValueError:
-                refused += 1
+                refused.append(added.at[place])
     # A correction is in before the row that it replaces is out, so no step or bin is left empty.
     for place in range(len(removed.at)):
         try:
             changed.remove_row(removed.row(place, with_worth))
         except ValueError:
-            refused -= 1
-    return refused
+            taken_back += 1
+    return refused, taken_back
 
 
 def by_precedence(piles: Mapping[str, Pile]) -> list[Pile]:

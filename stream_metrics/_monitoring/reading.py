@@ -22,4 +22,6 @@ class Reading:
     mature_after: int | None
     matured: int | None
     """A step is mature if it ends by this time."""
+    refused: int
+    """The rows that are set aside, or 0 if they are all older than the window."""
     verdict: Verdict = field(default_factory=Verdict)

@@ -147,8 +147,10 @@ class Store:
         self._report_refused(joined.refused)
         matured = None if ledger.mature_after is None else clock - ledger.mature_after
         all_served = others[0].counts if others else None
+        is_in_window = newest is None or joined.newest_refused >= shape.oldest_kept(newest)
+        states = joined.counts, joined.labelled, all_served
         return Reading(
-            joined.counts, joined.labelled, all_served, self.last_health, newest, ledger.mature_after, matured
+            *states, self.last_health, newest, ledger.mature_after, matured, joined.refused * is_in_window
         )
 
     @contextmanager

@@ -50,8 +50,12 @@ class Context:
 
 
 def record_of(reading: Reading) -> Record:
-    unmatched, refused = reading.health["unmatched"], reading.health["refused"]
-    left_out = LeftOut(unmatched=unmatched, unexplained=reading.snapshot.skipped, refused=refused)
+    skipped, ignored = reading.snapshot.skipped, 0
+    if reading.served is not None and describe(reading.snapshot).ignores:
+        ignored = max(skipped - reading.served.skipped, 0)  # The rest may lack a prediction.
+    left_out = LeftOut(
+        ignored, unmatched=reading.health["unmatched"], unexplained=skipped - ignored, refused=reading.refused
+    )
     labelled = None if reading.labelled is reading.snapshot else reading.labelled
     monitored = Monitored(reading.served, labelled, reading.mature_after, reading.matured)
     doubts = reading.verdict.as_doubts()

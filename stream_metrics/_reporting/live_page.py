@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from .._inputs.times import now
+from .._inputs.times import now, to_micros
+from .._state.description import TimeAxis
 from .._state.record import Record
 from . import contrasts, page
 from .change import Change
@@ -36,7 +37,7 @@ def live_page(name: str, record: Record, summary: Summary, doubts: Sequence[str]
         **parts,
         **_time_form(summary),
         view=view,
-        link=partial(_link, view),
+        link=partial(_link, view, summary.scope.everything.window),
         recent=_recent(record, summary, cards[0]) if view.by and cards else None,
     )
 
@@ -49,8 +50,9 @@ def _live(name: str) -> dict[str, Any]:
     return {"name": shown(name, 80), "read_at": moment(time.time()), "refresh": _REFRESH_SECONDS}
 
 
-def _link(view: View, by: Mapping[str, Key], since: datetime | None) -> str:
+def _link(view: View, window: TimeAxis | None, by: Mapping[str, Key], since: datetime | None) -> str:
     """A finding about all the rows shown leads to the steps since it began."""
+    since = window.start_of(window.step_at(to_micros(since))) if since and window else None
     return (replace(view, since=since or view.since) if by == view.slice else view.at(by)).link()
 
 

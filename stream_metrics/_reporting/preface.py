@@ -93,12 +93,12 @@ def doubts(summary: Summary) -> list[str]:
         sentences.append(
             f"Rows that could not be counted, for want of a time, weight or score: {uncounted:,}."
         )
-    for name, sentence in _LOSSES.items():
-        if tallies.get(name):
-            sentences.append(sentence.format(tallies[name]))
-            if name == "unmatched" and "timed_out" in tallies:  # Only a monitor lets go of ids.
-                sentences[-1] += " Check the ids, and raise max_wait if labels come later than that."
-    return sentences
+    losses = [sentence.format(tallies[name]) for name, sentence in _LOSSES.items() if tallies.get(name)]
+    if tallies.get("unmatched") and tallies.get("too_old") == 0:  # Only a monitor lets go of ids.
+        losses.append("A label finds no prediction if its id differs, or if it comes after max_wait.")
+    if losses and summary.context.view:
+        losses.append("Those tallies are of all the rows, and not only of those that are shown.")
+    return sentences + losses
 
 
 def verdict(contrast: Contrast, *, of_models: bool) -> str:

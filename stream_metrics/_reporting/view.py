@@ -11,15 +11,18 @@ from urllib.parse import parse_qs, urlencode
 
 from .._counters.partial import Labelling, outputs_of
 from .._errors import listed, quoted
+from .._inputs.keys import without_zeros
 from .._inputs.labels import Label
-from .._inputs.times import as_time, to_datetime
+from .._inputs.times import as_time, to_datetime, to_micros
 from .._state.accumulator import Accumulator
+from .._state.description import TimeAxis
 from .._state.record import Record
 from .._state.seam import describe, seam
 from .safe import day, in_full, shown
 
 Key = Label | None
 _MOST_FIELDS = 100
+_PLACED = ("labelled", "pending", "timed_out", "undated")  # the tallies that are counted anew for some rows
 _NUMBER = re.compile(r"-?[0-9]+")
 
 
@@ -40,8 +43,7 @@ class View:
     @classmethod
     def parse(cls, record: Record, where: Iterable[str], since: str | None, until: str | None) -> Self:
         """Each of `where` is NAME=VALUE, and must name a slice that has labels or predictions."""
-        predicted = record.monitored.predicted if record.monitored else record.unlabelled
-        states = [record.state] if predicted is None else [record.state, predicted]
+        states = _states(record)
         facts, by = describe(states[0]), dict[str, tuple[Key, ...]]()
         for text in where:
             name = max(
@@ -58,7 +60,7 @@ class View:
         start, end = (_moment(text, name, facts.zone) for name, text in (("since", since), ("until", until)))
         if start and end and start >= end:
             raise BadView(f"since is {since}, which is not before until, {until}; swap them.")
-        return cls(by, start, end)
+        return cls(by, *(moment and _step_from(moment, facts.windows[-1]) for moment in (start, end)))
 
     @classmethod
     def of_link(cls, record: Record, query: str) -> Self:
@@ -73,6 +75,15 @@ class View:
             raise BadView(usage)
         return cls.parse(record, where, "".join(since), "".join(until))
 
+    def with_twins(self, record: Record) -> Self:
+        """With the keys that spell the same whole number, as shards may: 1, "1" and "1.0"."""
+        by = {}
+        for name, keys in self.by.items():
+            numbers = {without_zeros(str(key)) for key in keys if _NUMBER.match(str(key))}
+            known = (key for state in _states(record) for key in dict.fromkeys(_keys(state, name)))
+            by[name] = tuple(dict.fromkeys([*keys, *(k for k in known if without_zeros(str(k)) in numbers)]))
+        return replace(self, by=by)
+
     def __bool__(self) -> bool:
         return bool(self.by or self.since or self.until)
 
@@ -85,13 +96,15 @@ class View:
         if not self:
             return record
         chosen = (record if self._can_place(record) else replace(record, unlabelled=None)).mapped(self.of)
+        losses = {name: rows for name, rows in record.coverage.items() if name not in _PLACED}
         if chosen.monitored and chosen.monitored.predicted is not None:
-            waiting = max(chosen.monitored.predicted.n - chosen.state.n, 0)
+            predicted, state = chosen.monitored.predicted, chosen.state
+            waiting = max(predicted.n + predicted.skipped - state.n - state.skipped, 0)
         elif chosen.unlabelled is not None:
             waiting = chosen.unlabelled.n
         else:
-            return replace(chosen, coverage={})
-        return replace(chosen, coverage={"labelled": chosen.state.n, "pending": waiting})
+            return replace(chosen, coverage=losses)
+        return replace(chosen, coverage=losses | {"labelled": chosen.state.n, "pending": waiting})
 
     def _can_place(self, record: Record) -> bool:
         """Whether it is known which rows without a label belong here. Where that matters, it must be."""
@@ -145,6 +158,18 @@ class View:
 def is_dated(coverage: Mapping[str, int] | None) -> bool:
     """Whether the rows without a label have a time, which in a join only the labels may give."""
     return "undated" not in (coverage or {})
+
+
+def _states(record: Record) -> list[Accumulator]:
+    predicted = record.monitored.predicted if record.monitored else record.unlabelled
+    return [record.state] if predicted is None else [record.state, predicted]
+
+
+def _step_from(moment: datetime, window: TimeAxis) -> datetime:
+    """The time that `select` takes it for, so that a report names the range that it covers."""
+    with suppress(ValueError, OverflowError):
+        return window.start_of(window.first_step_from(to_micros(moment)))
+    return moment
 
 
 def _spelt(key: Key) -> str:

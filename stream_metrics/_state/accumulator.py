@@ -129,6 +129,7 @@ class Accumulator(Mergeable):
             columns=leaf._inputs,
             metrics=leaf._metric_names,
             missing=leaf._missing,
+            ignores=bool(leaf._ignored),
             pos_label=leaf._pos_label,
             scored_label=leaf._positive,
         )

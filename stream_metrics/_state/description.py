@@ -60,6 +60,9 @@ class TimeAxis(Axis):
         """When this time's step starts, or the step so many later."""
         return to_micros(self.start_of(self.step_at(micros) + later))
 
+    def first_step_from(self, micros: int) -> int:
+        return self.step_at(micros) + (self.step_start(micros) < micros)
+
     @property
     def length(self) -> int | None:
         """The span in microseconds, which in a calendar is so only roughly."""
@@ -124,5 +127,6 @@ class Description(Grouping):
     columns: Mapping[str, Reader]  # y_true, y_pred, score and cluster, those that it takes
     metrics: tuple[str, ...]
     missing: Missing
+    ignores: bool  # some true labels
     pos_label: Label | None  # as it was given
     scored_label: Label  # the class that a row's one score speaks for

@@ -52,5 +52,4 @@ class Selection:
 
 
 def _first_step_from(window: TimeAxis, time: object, name: str) -> int:
-    micros = as_time(time, name, window.zone)
-    return window.step_at(micros) + (window.step_start(micros) < micros)
+    return window.first_step_from(as_time(time, name, window.zone))

@@ -234,3 +234,25 @@ def test_clusters_widen_the_reweighted_reading_too(report):
         for times, more in ((1, ""), (10, "--cluster id"), (10, ""))
     )
     assert clustered < once + 0.02 < plain - 0.03
+
+
+@pytest.mark.parametrize("pred, label", [(1, "1"), ("error", 1), ("yes", "yes")])
+@pytest.mark.parametrize("age, code", [(2, 3), (20, 0)])
+def test_a_row_set_aside_fails_the_gate_only_inside_the_window(run, monkeypatch, pred, label, age, code):
+    monkeypatch.setattr("stream_metrics._monitoring.count_log._FEWEST_ROWS_TO_PACK", 0)
+    with sm.Monitor("live.db", sm.TimeWindow(sm.ConfusionMatrix(), span="7d", step="1d")) as monitor:
+        monitor.record_prediction("stray", pred, at=time.time() - age * 86_400)
+        monitor.record_label("stray", label)
+        monitor.record_predictions(range(10), [1] * 10)
+        monitor.record_labels(range(10), [1] * 10)
+    assert run("show live.db --require rows>0").code == code
+
+
+@pytest.mark.parametrize("pred, code", [(1, 0), (None, 3)])
+def test_a_monitors_ignored_labels_fail_no_gate(run, pred, code):
+    with sm.Monitor("live.db", sm.Sliced(sm.ConfusionMatrix(ignore=-1, missing="skip"), by="c")) as monitor:
+        monitor.record_predictions(range(4), [1, 1, 1, pred], by="FR")
+        monitor.record_labels(range(4), [1, -1, -1, 1])
+    for where in ("", "--where c=FR"):
+        done = run(f"show live.db --require rows>0 {where}")
+        assert done.code == code and "No label for" not in done.out

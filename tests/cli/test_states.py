@@ -403,3 +403,21 @@ def test_one_log_read_with_other_options_is_refused(report, run, other):
     report("y,p\n1,1\n1,\n7,0\n0,?\n")
     assert run(f"report log.csv --true Y --pred p {other} --save other.json").code == 0
     assert "count twice" in run("show state.json other.json").err
+
+
+def test_a_whole_number_is_one_slice_to_choose_however_it_was_spelt(report, run):
+    assert "look alike" in report("y,p,tier\n1,1,1\n1,0,1.0\n1,1,10\n", "--true y --pred p --by tier").err
+    assert json.loads(run("show state.json --where tier=1 --format json").out)["metrics"]["recall"] == 0.5
+
+
+def test_show_names_the_range_that_it_covers(report, run):
+    report("y,p,t\n1,1,2024-03-01\n1,0,2024-03-20\n", "--true y --pred p --time t --every 1mo")
+    assert "Only before 2024-04-01" in run("show state.json --until 2024-03-02").out
+
+
+def test_a_slice_of_a_monitor_still_tells_of_lost_rows(run):
+    with sm.Monitor("live.db", sm.Sliced(sm.ConfusionMatrix(), by="c")) as monitor:
+        monitor.record_prediction(1, 1, by="FR")
+        monitor.record_labels([1, 2], [1, 1])
+    said = run("show live.db --where c=FR").out
+    assert "Labels without a prediction: 1." in said and "of all the rows" in said

@@ -207,6 +207,8 @@ def test_a_slices_page_has_its_fall_and_its_last_steps(tmp_path):
         "Confusion matrix",
     ]
     assert [part for part in parts if part not in page] == []
+    starts = re.findall(r"since=[-0-9]+T([0-9]+%3A[0-9]+)", page)
+    assert set(starts) == {"00%3A00"}  # Or a link would leave out the step in which the fall began.
     assert re.search(r"fell from \S+ to \S+ in <a [^>]*since[^>]*>country FR<", page)
     assert "Measured on 1,200 rows" in get(app, links(page)["The last 7 steps"])
 
