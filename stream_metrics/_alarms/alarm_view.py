@@ -133,11 +133,8 @@ class AlarmView:
         strays = sum(rows for label, rows in truths.items() if label not in self._classes)
         is_common = strays > 0 and strays >= _STRAY_SHARE * sum(truths.values())
         has_other_classes = is_common and len(set(map(type, truths))) == 1
-        if (
-            self.rule.has_positive
-            and named is None
-            and (has_other_classes or default_positive(declared) is None)
-        ):
+        is_unclear = has_other_classes or default_positive(declared) is None
+        if self.rule.has_positive and named is None and is_unclear:
             return f"none of the labels ({listed(labels)}) is known to be positive; give it pos_label="
         if is_common or (self._classes and self._decoded.answers and not self._answers):
             return "labels and predictions mix text and numbers; record them all in one type"

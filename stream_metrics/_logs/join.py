@@ -57,9 +57,8 @@ class Join(Table):
             self.database.ask("DELETE FROM joined WHERE log ISNULL")
         if unmatched and not settings.unanswered:
             note(f"No prediction has the id of {counted(unmatched, 'label')}; see --unanswered.")
-        if pending and "moment" in set(labels.roles) - set(
-            served.roles
-        ):  # They have no time yet, and wait in the newest step.
+        if pending and settings.time and "moment" not in served.roles:
+            # They have no time yet, and wait in the newest step.
             self.coverage["undated"] = pending
             newest = "(SELECT max(moment_value) FROM joined WHERE moment ISNULL)"
             self.database.ask(
