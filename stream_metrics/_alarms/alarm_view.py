@@ -37,11 +37,11 @@ class AlarmView:
         # A prediction of another type, such as "error" among numbers, is no answer.
         types = set(map(type, self._classes))
         self._answers = {pred for pred in decoded.answers if type(pred) in types}
+        self.objection = self._objection(decoded.truths)
         size, values = len(decoded.values), decoded.values
         pairs, codes = np.unique(self.cells.true * size + self.cells.pred, return_inverse=True)
         outcomes = [self._outcome(values[pair // size], values[pair % size]) for pair in pairs.tolist()]
         self.outcome = np.array(outcomes, np.int8)[codes]
-        self.objection = self._objection(decoded.truths)
         self.may_be = {outcome: np.zeros(size, bool) for outcome in (HIT, MISS)}
         for code in present(self.cells.pred):
             for outcome in self._possible(values[code]) - {NO_TRIAL}:
@@ -60,8 +60,10 @@ class AlarmView:
 
     def strays(self, chosen: Ints) -> list[Label]:
         """The labels that it passes over, if they are enough to matter."""
-        decoded, cells = self._decoded, self.cells[chosen]
-        others = decoded.truths.keys() - self._classes
+        decoded = self._decoded
+        if not (others := decoded.truths.keys() - self._classes):
+            return []
+        cells = self.cells[chosen]
         codes = [code for code in present(cells.true) if decoded.values[code] in others]
         rows = cells.rows[np.isin(cells.true, codes) & self.matters[cells.pred]].sum()
         trials = cells.rows[self.outcome[chosen] != NO_TRIAL].sum()

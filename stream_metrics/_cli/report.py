@@ -42,7 +42,7 @@ def record_of_logs(
         files = {path: _as_file(path, database, stack) for path in (*paths, *label_paths)}
         numbered: set[str] = set()
         while True:
-            attempt = _Attempt(settings, database, files, numbered, status)
+            attempt = _Attempt(settings, database, files, numbered, status, is_saved)
             try:
                 record = attempt.count(paths, label_paths)
                 break
@@ -69,19 +69,20 @@ class _Attempt:
     files: dict[str, str]
     numbered: set[str]
     status: Callable[[str], object]
+    is_saved: bool
     notes: list[str] = field(default_factory=list)
-    with_rows: list[str] = field(default_factory=list)  # Of the logs of predictions.
+    with_rows: list[str] = field(default_factory=list)  # Of the logs of predictions, if the record is saved.
 
     def count(self, paths: Sequence[str], label_paths: Sequence[str]) -> Record:
         settings, counter = self.settings, LogCounter(self.settings)
         if label_paths:
             hint = " A column that the logs name differently can be given by its place, as in --id @1."
-            served, self.with_rows = self._loaded(served_table(self.database, settings), paths, hint)
-            labels, _ = self._loaded(labels_table(served, settings), label_paths, hint)
+            served = self._with_predictions(served_table(self.database, settings), paths, hint)
+            self._load(labels := labels_table(served, settings), label_paths, hint)
             table: Table = Join(served, labels, settings, self.notes.append, bool(self.numbered))
         else:
             hint = " If the labels are in a log of their own, name it as --truth-from." if paths[1:] else ""
-            table, self.with_rows = self._loaded(Table("rows", self.database, settings), paths, hint)
+            table = self._with_predictions(Table("rows", self.database, settings), paths, hint)
         check_times(table)
         self.status("Counting")
         counter.count(table)
@@ -99,8 +100,14 @@ class _Attempt:
         left_out = counter.left_out._replace(unmatched=table.left_out)
         return replace(counter.record, left_out=left_out, coverage=table.coverage)
 
-    def _loaded(self, table: Table, paths: Sequence[str], hint: str) -> tuple[Table, list[str]]:
-        """The table, and those of the logs that have rows."""
+    def _with_predictions(self, table: Table, paths: Sequence[str], hint: str) -> Table:
+        loaded = self._load(table, paths, hint)
+        if self.is_saved:
+            self.with_rows = [loaded[place] for place in table.logs_with_rows()]
+        return table
+
+    def _load(self, table: Table, paths: Sequence[str], hint: str) -> list[str]:
+        """Gives the path of each of the table's logs."""
         loaded = []
         for path in paths:
             name = "standard input" if path == "-" else path
@@ -115,7 +122,7 @@ class _Attempt:
                         loaded.append(path)
             except NoColumn as error:
                 raise ValueError(f"{error}{hint}") from None
-        return table, [loaded[place] for place in table.logs_with_rows()]
+        return loaded
 
 
 def _as_file(path: str, database: Database, stack: ExitStack) -> str:

@@ -147,9 +147,9 @@ def check_margins(table: Table) -> None:
     rows, named = sums(names_a_total)
     times = [total / rows for total in named.values() if rows]
     has_words = times and all(each > 0.5 and math.isclose(each, round(each)) for each in times)
-    rows, nulls = sums(lambda text: spelling.is_missing(text, settings, True))
+    rows, nulls = sums(lambda text: spelling.is_missing(text, settings, True)) if settings.count else (0, {})
     # The grand total has no label at all, and no other margin is much larger.
-    grand = nulls.get((True, True), 0) if settings.count else 0
+    grand = nulls.get((True, True), 0)
     if has_words or (grand and all(0 < rows <= total < 2 * grand for total in nulls.values())):
         raise ValueError(
             f"The lines {'with a label such as All or Sum' if has_words else 'without a label'} add up to "

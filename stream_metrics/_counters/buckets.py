@@ -59,7 +59,7 @@ class Buckets:
     @cached_property
     def _models(self) -> list[Readings]:
         """Of each bucket; where there are two models, the first's."""
-        return [next(iter((r.models or {"": r}).values())) for r in (c._readings(c) for c in self.each)]
+        return [leaf._readings(leaf).first_model for leaf in self.each]
 
     @cached_property
     def _rows(self) -> Floats:

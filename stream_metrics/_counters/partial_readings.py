@@ -97,13 +97,13 @@ class PartialReadings(ReadingsAround):
         plain[0] = self.inner.values_in(parts, names, **options)
         if confidence:
             plain[1:] = self.inner.ends_in(parts, names, confidence, **options).swapaxes(0, 1)
+        if not self.outcomes_in:  # Scores alone cannot be reweighted.
+            yield places, reconciled(plain, np.full((1, *plain.shape), math.nan))
+            return
         widening = None
         if confidence and (independent := self.inner.independent):
             widths = np.diff(independent.ends_in(parts, names, confidence, **options), axis=1)[:, 0]
             widening = np.fmax(over(plain[2] - plain[1], widths), 1)
-        if not self.outcomes_in:  # Scores alone cannot be reweighted.
-            yield places, reconciled(plain, np.full((1, *plain.shape), math.nan))
-            return
         labels = [*self.labels, *(label for stratum in shares.strata for label in stratum), NO_ANSWER]
         numbering = {label: place for place, label in enumerate(dict.fromkeys(labels))}
         models = self._measures(names, numbering, options)

@@ -33,7 +33,7 @@ def strata_of(labelled: Readings, others: Readings) -> Strata | None:
     """None if a row has neither one predicted class nor one score."""
     if labelled.predicted_in and others.predicted_in:
         return _Classes()
-    ours, theirs = _first_model(labelled).bins, _first_model(others).bins
+    ours, theirs = labelled.first_model.bins, others.first_model.bins
     return None if ours is None or theirs is None else _Bands(ours, theirs)
 
 
@@ -62,7 +62,7 @@ class _Bands:
     def cells_in(self, parts: Parts) -> PartCells:
         bands = list(pairwise([-math.inf, *self._cuts, math.inf]))
         sums = np.zeros((3, len(parts), len(bands)))
-        for place, bins in enumerate(parts.histograms(_first_model(parts.whole).histogram)):
+        for place, bins in enumerate(parts.histograms(parts.whole.first_model.histogram)):
             ranked = ranking(bins)
             weight = np.column_stack([ranked.negative, ranked.positive]).astype(float) * (ranked.unit / ONE)
             band = np.searchsorted(self._cuts, ranked.edges, "right")
@@ -81,7 +81,3 @@ class _Bands:
         if math.isinf(low):
             return f"scored below {high:.3g}"
         return f"scored {low:.3g} or more" if math.isinf(high) else f"scored {low:.3g} to {high:.3g}"
-
-
-def _first_model(readings: Readings) -> Readings:
-    return next(iter((readings.core.models or {"": readings}).values()))

@@ -10,7 +10,7 @@ from .._errors import Refusal, quoted
 from .._inputs.readers import ABSENT
 from .._inputs.times import to_datetime
 from .._inputs.weights import as_size
-from .._state.selection import Selection
+from .._state.selection import Selection, reversed_range
 from .database import Database
 from .ids import Id, as_given
 from .intake import Intake
@@ -36,7 +36,7 @@ class Search:
         self._since = EARLIEST if since is None else intake.time(since, "since")
         self._until = LATEST if until is None else intake.time(until, "until")
         if self._until < self._since:
-            raise Refusal(f"until ({until}) is before since ({since})", "swap them", "until")
+            raise reversed_range(since, until)
 
     def run(self, db: Database, horizon: int) -> list[dict[str, Any]]:
         where, values = self._narrowed()

@@ -60,8 +60,7 @@ class Shape:
     def as_served(self, prediction: str, y_pred: str) -> str:
         """The JSON that `served` counts: a prediction, and for two models any label that fits as a truth."""
         if self._compares and not self._has_y_pred:
-            positive = self.description.pos_label
-            return f"{prediction},{json.dumps(1 if positive is None else positive)}"
+            return f"{prediction},{json.dumps(self.description.scored_label)}"
         if self._compares:
             answers = (label for label in (json.loads(y_pred) or {}).values() if label != self._unanswered)
             return f"{prediction},{json.dumps(next(answers, None))}"

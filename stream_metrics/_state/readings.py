@@ -152,6 +152,11 @@ class Readings:
         """The readings that these are built around, however deep, or else these themselves."""
         return self
 
+    @property
+    def first_model(self) -> "Readings":
+        """Of the first of two models, or else these themselves."""
+        return next(iter((self.core.models or {"": self}).values()))
+
     def holder(self, name: str) -> "Readings":
         """Of the leaf inside that has this metric, if this one only joins several."""
         return self

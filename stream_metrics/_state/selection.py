@@ -39,7 +39,7 @@ class Selection:
         first = -(2**63) if since is None else _first_step_from(windows[-1], since, "since")
         end = 2**63 if until is None else _first_step_from(windows[-1], until, "until")
         if end < first:
-            raise Refusal(f"until ({until}) is before since ({since})", "swap them", "until")
+            raise reversed_range(since, until)
         return cls(grouping.axes, keys, windows[-1], range(first, end))
 
     def keeps(self, path: Path) -> bool:
@@ -49,6 +49,10 @@ class Selection:
             for axis in self.axes
             for name, key in zip(axis.names or ("",), keys, strict=False)
         )
+
+
+def reversed_range(since: object, until: object) -> Refusal:
+    return Refusal(f"until ({until}) is before since ({since})", "swap them", "until")
 
 
 def _first_step_from(window: TimeAxis, time: object, name: str) -> int:
