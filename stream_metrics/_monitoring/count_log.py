@@ -171,6 +171,8 @@ class CountLog:
         if entry.kind == "packed":
             seam(pile.counts).fill(entry.data)
             pile.newest, pile.refused = entry.newest, entry.refused
+            # Version 2 stored no "refused" entry, so those rows may be as new as any.
+            pile.newest_refused = entry.newest if entry.refused else EARLIEST
         elif entry.kind == "refused":
             pile.newest_refused = entry.newest
         elif entry.kind == "labelled":

@@ -115,6 +115,42 @@ def test_a_kill_during_the_migration_leaves_the_old_version_whole(version, state
     check_fixture(sm.Monitor(file, TEMPLATE))
 
 
+@pytest.fixture
+def running(tmp_path, require):
+    """Gives the options with which a subprocess imports an earlier release."""
+
+    def options(release):
+        command = [require(program="git"), "archive", release, "stream_metrics"]
+        if (archive := subprocess.run(command, cwd=FIXTURES.parent.parent, capture_output=True)).returncode:
+            pytest.skip("needs the project's git history")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as package:
+            package.extractall(tmp_path, filter="data")
+        released = {"PYTHONPATH": str(tmp_path), "STREAM_METRICS_BACKEND": "numpy"}
+        return {"cwd": tmp_path, "env": os.environ | released, "text": True, "stdin": -1, "stdout": -1}
+
+    return options
+
+
+SETS_A_ROW_ASIDE = """
+import sys, time, stream_metrics as sm
+from stream_metrics._monitoring import series
+series._FEWEST_ROWS_TO_PACK, series._BYTES_A_ROW = 0, 10**9
+with sm.Monitor(sys.argv[1], sm.TimeWindow(sm.ConfusionMatrix(), span="7d", step="1d")) as monitor:
+    monitor.record_prediction("stray", 1, at=time.time() - int(sys.argv[2]) * 86_400)
+    monitor.record_label("stray", "1")
+    monitor.record_predictions(range(10), [1] * 10)
+    monitor.record_labels(range(10), [1] * 10)
+"""
+
+
+@pytest.mark.parametrize("age, code", [(2, 3), (20, 0)])
+def test_a_row_that_version_2_set_aside_and_packed_fails_a_gate_inside_the_window(age, code, file, running):
+    subprocess.run([sys.executable, "-c", SETS_A_ROW_ASIDE, file, str(age)], check=True, **running("7b8c0af"))
+    assert run_sql(file, "SELECT kind FROM sm_default_counts WHERE refused") == [("packed",)]
+    gate = [sys.executable, "-m", "stream_metrics", "show", file, "--require", "rows>0"]
+    assert subprocess.run(gate, capture_output=True).returncode == code
+
+
 RELEASED = """
 import os, sys, time, stream_metrics as sm
 monitor = sm.Monitor(sys.argv[1], sm.ConfusionMatrix(), max_wait=eval(sys.argv[2]))
@@ -140,17 +176,11 @@ os._exit(0)
     indirect=["path"],
 )
 def test_a_migration_keeps_the_reach_and_stops_an_earlier_releases_writes(
-    release, path, max_wait, tmp_path, require, days_later
+    release, path, max_wait, running, days_later
 ):
     if release == "d4d1932" and sys.version_info >= (3, 15):
         pytest.skip("the first release's monitor cannot start here")
-    command = [require(program="git"), "archive", release, "stream_metrics"]
-    if (archive := subprocess.run(command, cwd=FIXTURES.parent.parent, capture_output=True)).returncode:
-        pytest.skip("needs the project's git history")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as package:
-        package.extractall(tmp_path, filter="data")
-    released = {"PYTHONPATH": str(tmp_path), "STREAM_METRICS_BACKEND": "numpy"}
-    options = {"cwd": tmp_path, "env": os.environ | released, "text": True, "stdin": -1, "stdout": -1}
+    options = running(release)
     with subprocess.Popen([sys.executable, "-c", RELEASED, path, repr(max_wait)], **options) as old:
         assert old.stdout.readline() == "6\n"
         reader = sm.Monitor(with_a_reading_role(path) if "://" in str(path) else path)
